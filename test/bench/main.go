@@ -19,6 +19,7 @@ import (
 type sizes struct {
 	samples, few, burst, many int
 	rest                      time.Duration
+	profiles                  string
 }
 
 func main() {
@@ -28,6 +29,7 @@ func main() {
 	flag.IntVar(&size.burst, "burst", 1000, "Claims at once. Twice as many floor XRs are the baseline.")
 	flag.IntVar(&size.many, "many", 5000, "Attached claims behind the second latencies. 0 skips them.")
 	flag.DurationVar(&size.rest, "rest", 10*time.Minute, "How long to watch at rest.")
+	flag.StringVar(&size.profiles, "profiles", "", "A folder for the API server's CPU profile of each burst.")
 	reconciles := flag.Int("reconciles", 100, "Crossplane's --max-concurrent-reconciles.")
 	flag.Parse()
 	if err := run(size, *reconciles); err != nil {

@@ -5,12 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"ipam.cozystack.io/configuration-ipam/test/controlplane"
 )
 
 const (
@@ -128,6 +125,8 @@ func (b *bench) atOnce(ctx context.Context, namespace string, n int, create acti
 	if err := errors.Join(namesErr, err); err != nil {
 		return nil, 0, err
 	}
+	var profiling errgroup.Group
+	profiling.Go(func() error { return b.profile(ctx, namespace) })
 	start := time.Now()
 	if err := each(ctx, names, create); err != nil {
 		return nil, 0, err
@@ -146,12 +145,12 @@ func (b *bench) atOnce(ctx context.Context, namespace string, n int, create acti
 	for i := 1; i < n; i++ {
 		gap = max(gap, arrivals[i]-arrivals[i-1])
 	}
-	after, err := b.settle(ctx, classWrites...)
-	if err != nil {
-		return nil, 0, err
-	}
 	fmt.Printf("%d %s at once: created in %.1fs, last %s at %.1fs, longest gap between two %.1fs\n",
 		n, namespace, created.Seconds(), done.what, arrivals[n-1].Seconds(), gap.Seconds())
+	after, err := b.settle(ctx, classWrites...)
+	if err := errors.Join(err, profiling.Wait()); err != nil {
+		return nil, 0, err
+	}
 	after.print(before, n)
 	return names, arrivals[n-1], nil
 }
@@ -205,52 +204,6 @@ func (b *bench) steadily(ctx context.Context, what string, names []name, create 
 		longest = max(longest, took)
 	}
 	fmt.Printf("%d %s, %d at a time: %.1fs, longest wait %.1fs (target 10)\n", len(names), what, clients, time.Since(start).Seconds(), longest.Seconds())
-	return nil
-}
-
-func (b *bench) memory() error {
-	for _, c := range []struct {
-		component string
-		target    int
-	}{{controlplane.Function, 64}, {controlplane.Provider, 200}} {
-		now, nowErr := b.mebibytes(c.component, "VmRSS")
-		peak, peakErr := b.mebibytes(c.component, "VmHWM")
-		if err := errors.Join(nowErr, peakErr); err != nil {
-			return err
-		}
-		fmt.Printf("Memory of the %s: %.0f MiB resident, %.0f MiB at its peak (target %d)\n", c.component, now, peak, c.target)
-	}
-	return nil
-}
-
-func (b *bench) atRest(ctx context.Context) error {
-	_, settleErr := b.settle(ctx)
-	before, err := b.versions(ctx)
-	if err := errors.Join(settleErr, err); err != nil {
-		return err
-	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(b.size.rest):
-	}
-	after, err := b.versions(ctx)
-	if err != nil {
-		return err
-	}
-	var changed []string
-	for object, version := range after {
-		if before[object] != version {
-			changed = append(changed, object)
-		}
-	}
-	for object := range before {
-		// The API server expires events by itself.
-		if after[object] == "" && !strings.HasPrefix(object, "events") {
-			changed = append(changed, object)
-		}
-	}
-	slices.Sort(changed)
-	fmt.Printf("Changed over %s at rest: %d of %d objects (target 0) %s\n", b.size.rest, len(changed), len(before), changed[:min(len(changed), 10)])
 	return nil
 }
 

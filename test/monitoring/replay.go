@@ -15,8 +15,8 @@ import (
 // A Scrape maps each of our series, spelled as the provider serves it, to its value.
 type Scrape map[string]float64
 
-// Fetch scrapes a metrics endpoint.
-func Fetch(ctx context.Context, url string) (Scrape, error) {
+// Get returns all that a metrics endpoint serves.
+func Get(ctx context.Context, url string) ([]byte, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
@@ -32,6 +32,15 @@ func Fetch(ctx context.Context, url string) (Scrape, error) {
 	}
 	if rsp.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("cannot scrape %s: %s: %s", url, rsp.Status, body)
+	}
+	return body, nil
+}
+
+// Fetch scrapes a metrics endpoint.
+func Fetch(ctx context.Context, url string) (Scrape, error) {
+	body, err := Get(ctx, url)
+	if err != nil {
+		return nil, err
 	}
 	scrape := Scrape{}
 	for line := range strings.Lines(string(body)) {
