@@ -110,13 +110,12 @@ func (a *attacher) turnAway(h holding) []seat {
 // candidates returns the Services that name the claim, best right first. An
 // incumbent always comes before a newcomer, so no winner changes silently.
 func (a *attacher) candidates() []*binding.Service {
-	var out []*binding.Service
+	out := slices.DeleteFunc(slices.Clone(a.services), func(s *binding.Service) bool { return !s.Names(a.claim.Namespace, a.claim.Name) })
+	if len(out) <= 1 {
+		return out
+	}
 	rank := map[*binding.Service]int{}
-	for _, s := range a.services {
-		if !s.Names(a.claim.Namespace, a.claim.Name) {
-			continue
-		}
-		out = append(out, s)
+	for _, s := range out {
 		last := a.lastPin(s)
 		for _, merit := range []bool{
 			a.hasAny(s), a.pinned(s), last.Action == inner.ActionPin || last.Grant != nil, s.Spec.Type == corev1.ServiceTypeLoadBalancer,

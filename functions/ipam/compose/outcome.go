@@ -50,13 +50,26 @@ const (
 	deafened = 2 * time.Second
 )
 
+// deafness is how long an open circuit breaker can drop events under Crossplane's
+// defaults: its cooldown, and the 30 seconds after the last event that it passed.
+const deafness = 5*time.Minute + 30*time.Second
+
 // TTL returns when Crossplane should run the function again, given the XR's
 // present conditions. Crossplane does not poll, and it can miss an event.
 func (e *Effects) TTL(before []metav1.Condition, now time.Time) time.Duration {
-	// While its circuit breaker is open, Crossplane drops the XR's events.
-	if meta.IsStatusConditionFalse(before, "Responsive") {
-		return deafened
+	ttl := e.wanted(before, now)
+	opened, open := BreakerOpened(before)
+	if !open {
+		return ttl
 	}
+	// Only an event closes a breaker, so on an XR at rest it stays open for good.
+	if overdue := now.Sub(opened.Add(deafness)); overdue > deafened {
+		return min(ttl, overdue)
+	}
+	return deafened
+}
+
+func (e *Effects) wanted(before []metav1.Condition, now time.Time) time.Duration {
 	if e.Recheck > 0 {
 		return min(max(e.Recheck, soonest), leisure)
 	}
@@ -67,6 +80,16 @@ func (e *Effects) TTL(before []metav1.Condition, now time.Time) time.Duration {
 		}
 	}
 	return ttl
+}
+
+// BreakerOpened says when the XR's circuit breaker opened, if it is open.
+// Crossplane then drops the XR's events.
+func BreakerOpened(conditions []metav1.Condition) (at time.Time, open bool) {
+	c := meta.FindStatusCondition(conditions, "Responsive")
+	if c == nil || c.Status != metav1.ConditionFalse {
+		return at, false
+	}
+	return c.LastTransitionTime.Time, true
 }
 
 // A Tone says which event announces a change of condition.

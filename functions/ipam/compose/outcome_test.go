@@ -28,6 +28,9 @@ func TestTTL(t *testing.T) {
 	unsure := with(compose.Quiet)
 	unsure.Unsure = true
 
+	opened := func(ago time.Duration) []metav1.Condition {
+		return []metav1.Condition{{Type: "Responsive", Status: metav1.ConditionFalse, LastTransitionTime: *ct.Ago(ago)}}
+	}
 	for name, tc := range map[string]struct {
 		reason  string
 		effects compose.Effects
@@ -44,7 +47,11 @@ func TestTTL(t *testing.T) {
 		"Recheck":     {"The earliest recheck counts.", recheck(time.Minute, 9*time.Second, time.Hour), nil, 9 * time.Second},
 		"RecheckSoon": {"No XR spins.", recheck(time.Millisecond), nil, time.Second},
 		"RecheckLate": {"No XR sleeps for days.", recheck(72 * time.Hour), nil, time.Hour},
-		"BreakerOpen": {"With its events dropped, an XR polls.", recheck(time.Hour), []metav1.Condition{{Type: "Responsive", Status: metav1.ConditionFalse}}, 2 * time.Second},
+		"BreakerOpen": {"With its events dropped, an XR polls.", recheck(time.Hour), opened(0), 2 * time.Second},
+		"LastDrop":    {"One can be dropped for 30 seconds past the cooldown.", recheck(time.Hour), opened(330 * time.Second), 2 * time.Second},
+		"StillOpen":   {"No event has come to close it, so the wait doubles.", recheck(time.Hour), opened(390 * time.Second), time.Minute},
+		"OpenForGood": {"It ends as that of any XR at rest.", with(compose.News), opened(24 * time.Hour), time.Hour},
+		"OpenAndDue":  {"A recheck is not put off by it.", recheck(9 * time.Second), opened(time.Hour), 9 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) { ct.Equal(t, tc.reason, tc.want, tc.effects.TTL(tc.before, ct.Now)) })
 	}

@@ -116,9 +116,9 @@ func atRest(tb testing.TB) map[string]*fnv1.RunFunctionRequest {
 // managedFields gives each part of an object a manager that owns all of it.
 func managedFields(o map[string]any) []any {
 	var managers []any
-	for _, part := range []string{"metadata", "spec", "status"} {
+	for part, manager := range map[string]string{"metadata": "kubectl", "spec": "apiextensions.crossplane.io/composite", "status": "crossplane"} {
 		managers = append(managers, map[string]any{
-			"manager": "writer-of-" + part, "operation": "Apply", "apiVersion": o["apiVersion"], "time": "2030-01-01T12:00:00Z",
+			"manager": manager, "operation": "Apply", "apiVersion": o["apiVersion"], "time": "2030-01-01T12:00:00Z",
 			"fieldsType": "FieldsV1", "fieldsV1": map[string]any{"f:" + part: fieldSet(o[part])},
 		})
 	}

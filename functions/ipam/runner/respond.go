@@ -31,11 +31,17 @@ func (p pass) respond(status any, effects *compose.Effects, before []metav1.Cond
 	if effects.KeepRest {
 		p.keepComposed()
 	}
-	p.requireVersion()
 	for _, c := range effects.Conditions {
 		p.report(c, meta.FindStatusCondition(before, c.Type))
 	}
-	p.rsp.Meta.Ttl = durationpb.New(effects.TTL(before, p.now))
+	ttl := effects.TTL(before, p.now)
+	if p.changesStatus(effects.Conditions, before) {
+		p.requireVersion()
+		if _, open := compose.BreakerOpened(before); !open {
+			ttl = max(ttl, afterChange)
+		}
+	}
+	p.rsp.Meta.Ttl = durationpb.New(ttl)
 	return nil
 }
 
@@ -53,17 +59,27 @@ func encode(v any) (*structpb.Struct, error) {
 
 // keepAll answers with what exists, since Crossplane removes whatever is left out.
 func (p pass) keepAll() {
-	status := maps.Clone(p.req.GetObserved().GetComposite().GetResource().GetFields()["status"].GetStructValue().GetFields())
+	status := p.observedStatus()
 	ready := false
 	for _, c := range status["conditions"].GetListValue().GetValues() {
 		fields := c.GetStructValue().GetFields()
 		ready = ready || fields["type"].GetStringValue() == "Ready" && fields["status"].GetStringValue() == "True"
 	}
+	p.setStatus(ours(status), ready)
+	p.keepComposed()
+}
+
+func (p pass) observedStatus() map[string]*structpb.Value {
+	return at(p.req.GetObserved().GetComposite().GetResource(), "status").GetStructValue().GetFields()
+}
+
+// ours returns the part of a status that the pipeline writes.
+func ours(status map[string]*structpb.Value) map[string]*structpb.Value {
+	status = maps.Clone(status)
 	for _, others := range []string{"conditions", "observed", "crossplane"} {
 		delete(status, others)
 	}
-	p.setStatus(status, ready)
-	p.keepComposed()
+	return status
 }
 
 func (p pass) desired() *fnv1.State {
@@ -138,7 +154,7 @@ func (p pass) report(c compose.Condition, before *metav1.Condition) {
 	}
 	p.rsp.Conditions = append(p.rsp.Conditions, condition)
 
-	if before != nil && before.Reason == string(c.Reason) && before.Message == c.Message {
+	if sameCause(c, before) {
 		return
 	}
 	severity, told := map[compose.Tone]fnv1.Severity{

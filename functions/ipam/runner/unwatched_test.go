@@ -5,36 +5,38 @@ import (
 	"time"
 
 	fnv1 "github.com/crossplane/function-sdk-go/proto/v1"
-	"github.com/crossplane/function-sdk-go/resource"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	ct "ipam.cozystack.io/configuration-ipam/functions/ipam/compose/composetest"
 )
 
 func TestANewRequirementIsLookedAtAgain(t *testing.T) {
-	req := &fnv1.RunFunctionRequest{
-		Observed: &fnv1.State{Composite: &fnv1.Resource{Resource: resource.MustStructJSON(
-			`{"apiVersion": "ipam.cozystack.io/v1alpha1", "kind": "IPAddressClaim", "metadata": {"name": "web"}, "spec": {"className": "public"}}`)}},
-		RequiredResources: map[string]*fnv1.Resources{},
+	openBreaker := func(req *fnv1.RunFunctionRequest) {
+		outdatePhase(req)
+		c := condition(req, "Responsive")
+		c["status"], c["lastTransitionTime"] = structpb.NewStringValue("False"), structpb.NewStringValue(ct.Now.Format(time.RFC3339))
 	}
-	call := func() *fnv1.RunFunctionResponse {
-		rsp, err := (&Runner{Now: time.Now}).RunFunction(t.Context(), req)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return rsp
-	}
-
-	// Crossplane answers the requirements and hands the context back.
-	first := call()
-	for key := range first.GetRequirements().GetResources() {
-		req.RequiredResources[key] = &fnv1.Resources{}
-	}
-	req.Context = first.GetContext()
-	if got := call().GetMeta().GetTtl().AsDuration(); got != time.Second {
-		t.Errorf("the reconcile that first requires the class has a TTL of %s, want 1s", got)
-	}
-
-	// The next reconcile starts with the answers, and with no context.
-	req.Context = nil
-	if got := call().GetMeta().GetTtl().AsDuration(); got != time.Hour {
-		t.Errorf("a reconcile that requires nothing new has a TTL of %s, want 1h", got)
+	for name, tc := range map[string]struct {
+		reason string
+		isNew  bool
+		change func(*fnv1.RunFunctionRequest)
+		want   time.Duration
+	}{
+		"New":         {"It may change before Crossplane watches it.", true, func(*fnv1.RunFunctionRequest) {}, time.Second},
+		"Known":       {"It is watched already.", false, func(*fnv1.RunFunctionRequest) {}, time.Hour},
+		"WithAChange": {"The write of the status brings that pass.", true, outdatePhase, 30 * time.Second},
+		"BreakerOpen": {"Not while events are dropped.", true, openBreaker, 2 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			req := atRest(t)["Claim"]
+			tc.change(req)
+			req.Context = nil
+			if answers := req.GetRequiredResources(); tc.isNew {
+				// Crossplane answers the requirements and hands the context back.
+				req.RequiredResources = nil
+				req.Context, req.RequiredResources = call(t, req).GetContext(), answers
+			}
+			ct.Equal(t, tc.reason, tc.want, call(t, req).GetMeta().GetTtl().AsDuration())
+		})
 	}
 }

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"maps"
+	"slices"
 
 	"google.golang.org/protobuf/types/known/structpb"
 )
@@ -13,6 +14,9 @@ import (
 // cache that undoes its last write, which wakes it again: under load the XR goes
 // back and forth until its circuit breaker opens. A conflict ends that, and the
 // write that caused the conflict brings the next pass.
+//
+// A pass that changes nothing cannot start that, and goes without: Crossplane
+// retries a conflict on a timer, for as long as its cache is behind.
 func (p pass) requireVersion() {
 	observed := p.req.GetObserved().GetComposite().GetResource()
 	version := at(observed, "metadata", "resourceVersion")
@@ -30,7 +34,7 @@ func (p pass) requireVersion() {
 func (p pass) referencesStay() bool {
 	observed, desired := p.req.GetObserved(), p.desired().GetResources()
 	refs := at(observed.GetComposite().GetResource(), "spec", "crossplane", "resourceRefs").GetListValue()
-	if refs == nil || len(refs.GetValues()) != len(desired) {
+	if refs == nil || len(refs.GetValues()) != len(desired) || !ownsReferences(observed.GetComposite().GetResource()) {
 		return false
 	}
 	for key := range desired {
@@ -39,6 +43,18 @@ func (p pass) referencesStay() bool {
 		}
 	}
 	return true
+}
+
+// referencesOwner is the field manager under which Crossplane applies to an XR.
+const referencesOwner = "apiextensions.crossplane.io/composite"
+
+// ownsReferences is false for a new or restored XR that came with its
+// references: Crossplane's first apply of them changes only their owner.
+func ownsReferences(xr *structpb.Struct) bool {
+	return slices.ContainsFunc(at(xr, "metadata", "managedFields").GetListValue().GetValues(), func(v *structpb.Value) bool {
+		fields := v.GetStructValue().GetFields()
+		return fields["manager"].GetStringValue() == referencesOwner && fields["subresource"].GetStringValue() == ""
+	})
 }
 
 func at(s *structpb.Struct, path ...string) *structpb.Value {

@@ -5,7 +5,6 @@ desired:
     resource:
       apiVersion: ipam.cozystack.io/v1alpha1
       kind: IPAddressClaim
-      metadata: {resourceVersion: '4105'}
       status:
         phase: Bound
         className: public

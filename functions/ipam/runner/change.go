@@ -1,0 +1,52 @@
+package runner
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/structpb"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"ipam.cozystack.io/configuration-ipam/functions/ipam/compose"
+)
+
+// afterChange is the least TTL of a pass that changes the status. That write
+// brings the next pass itself, and under load an earlier one would only find the
+// cache behind, and conflict.
+const afterChange = 30 * time.Second
+
+// changesStatus reports whether Crossplane will write the XR a status other than
+// the one that the function saw.
+func (p pass) changesStatus(conditions []compose.Condition, before []metav1.Condition) bool {
+	generation := at(p.req.GetObserved().GetComposite().GetResource(), "metadata", "generation").GetNumberValue()
+	synced := meta.FindStatusCondition(before, "Synced")
+	if synced == nil || synced.Status != metav1.ConditionTrue || synced.ObservedGeneration != int64(generation) {
+		return true
+	}
+	if slices.ContainsFunc(conditions, func(c compose.Condition) bool {
+		was := meta.FindStatusCondition(before, c.Type)
+		return !sameCause(c, was) || c.True != (was.Status == metav1.ConditionTrue)
+	}) {
+		return true
+	}
+	desired := at(p.desired().GetComposite().GetResource(), "status").GetStructValue().GetFields()
+	return !maps.EqualFunc(ours(p.observedStatus()), desired, sameValue)
+}
+
+// sameValue stands in for proto.Equal, whose reflection took a tenth of a call.
+func sameValue(a, b *structpb.Value) bool {
+	switch {
+	case a.GetStructValue() != nil && b.GetStructValue() != nil:
+		return maps.EqualFunc(a.GetStructValue().GetFields(), b.GetStructValue().GetFields(), sameValue)
+	case a.GetListValue() != nil && b.GetListValue() != nil:
+		return slices.EqualFunc(a.GetListValue().GetValues(), b.GetListValue().GetValues(), sameValue)
+	default:
+		return a.AsInterface() == b.AsInterface()
+	}
+}
+
+func sameCause(c compose.Condition, before *metav1.Condition) bool {
+	return before != nil && before.Reason == string(c.Reason) && before.Message == c.Message
+}
