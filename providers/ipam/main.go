@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	runtimedebug "runtime/debug"
 	"time"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/logging"
@@ -31,8 +32,15 @@ var (
 	debug          = flag.Bool("debug", false, "Log lost races too.")
 )
 
+// gcPercent is half of Go's default: the heap is nearly all cache, and the
+// provider's processor time is small beside the API server's.
+const gcPercent = 50
+
 func main() {
 	flag.Parse()
+	if os.Getenv("GOGC") == "" {
+		runtimedebug.SetGCPercent(gcPercent)
+	}
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, kube.Name+":", err)
 		os.Exit(1)

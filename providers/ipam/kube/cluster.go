@@ -5,12 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/event"
-	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,34 +18,20 @@ import (
 // Name is the provider's field manager, event source and lease.
 const Name = "provider-ipam"
 
-// What Crossplane puts on every XR.
-const (
-	crossplaneFinalizer = "composite.apiextensions.crossplane.io"
-	crossplaneLabel     = "crossplane.io/composite"
-)
-
 // cluster is a ledger.Cluster over a client that has no cache.
 type cluster struct {
-	client client.Client
-	events event.Recorder
+	client   client.Client
+	events   event.Recorder
+	revision revisionHint
 }
 
 func (c *cluster) Get(ctx context.Context, o ledger.Object) error {
 	return slim(o, c.client.Get(ctx, client.ObjectKeyFromObject(o), o))
 }
 
-// Create also sets what Crossplane would add to a new XR one write at a time,
-// each of which wakes the entry's claim.
 func (c *cluster) Create(ctx context.Context, e *ipam.IPAddress) error {
-	meta.AddFinalizer(e, crossplaneFinalizer)
-	meta.AddLabels(e, map[string]string{crossplaneLabel: e.Name})
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(e)
+	xr, err := withHeadStart(e, c.revision.get(ctx, c.client))
 	if err != nil {
-		return err
-	}
-	xr := &unstructured.Unstructured{Object: content}
-	xr.SetGroupVersionKind(ipam.GroupVersion.WithKind(ipam.AddressKind))
-	if err := unstructured.SetNestedField(content, strings.ToLower(ipam.AddressKind), "spec", "crossplane", "compositionRef", "name"); err != nil {
 		return err
 	}
 	if err := c.client.Create(ctx, xr); err != nil {

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"sync"
 	"time"
@@ -105,7 +106,20 @@ type copier[T any] interface {
 func patch[T copier[T]](ctx context.Context, r *Reconciler, o T, change func(T)) (T, error) {
 	next := o.DeepCopy()
 	change(next)
-	return next, r.learn(o, next, "update", r.Cluster.Patch(ctx, o, next))
+	err := r.learn(o, next, "update", r.Cluster.Patch(ctx, o, next))
+	if kerrors.IsConflict(err) {
+		// Every retry would fail alike until the watch, which lags under load, caught up.
+		_ = r.read(ctx, blank(o), o)
+	}
+	return next, err
+}
+
+// blank returns an object with nothing but o's type, namespace and name.
+func blank(o Object) Object {
+	out, _ := reflect.New(reflect.TypeOf(o).Elem()).Interface().(Object)
+	out.SetNamespace(o.GetNamespace())
+	out.SetName(o.GetName())
+	return out
 }
 
 // observe changes a copy of o's status.observed and writes it.
