@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/test/controlplane"
 	"ipam.cozystack.io/configuration-ipam/test/monitoring"
 )
@@ -60,21 +61,16 @@ func (c cost) print(before cost, n int) {
 	fmt.Println("    breakers opened:", c.breakers.since(before.breakers, 1))
 }
 
-// classWrites go on for minutes after a burst: MetalLB's counters in the pool's
-// status open the class's circuit breaker, and the class is then polled.
-var classWrites = []string{"ipaddressclasses", "classcontracts", "ipaddresspools", "l2advertisements"}
-
-// settle waits until writes have stopped, so that no stage pays for the last.
-func (b *bench) settle(ctx context.Context, ignored ...string) (c cost, err error) {
-	var last float64
-	if err := wait.PollUntilContextTimeout(ctx, 3*time.Second, patience, true, func(ctx context.Context) (_ bool, err error) {
-		before := last
+// settle waits until nothing changes and the passes that trail a change have
+// ended, so that no stage pays for the last.
+func (b *bench) settle(ctx context.Context) (c cost, err error) {
+	// Crossplane's timers go on writing without changing anything: an XR's once an
+	// hour, and a class's every two seconds while its circuit breaker is open.
+	const interval, timerWrites = 3 * time.Second, 30
+	if err := wait.PollUntilContextTimeout(ctx, interval, patience, true, func(ctx context.Context) (_ bool, err error) {
+		before := c
 		c, err = b.cost(ctx)
-		last = c.writes.total()
-		for _, resource := range ignored {
-			last -= c.writes[resource]
-		}
-		return last == before, err
+		return c.versions.total() == before.versions.total() && c.writes.total()-before.writes.total() <= timerWrites, err
 	}); err != nil {
 		return c, fmt.Errorf("writes did not stop: %w", err)
 	}
@@ -109,10 +105,14 @@ func writtenKind(labels map[string]string) string {
 }
 
 func storedKind(labels map[string]string) string {
-	if labels["resource"] == "leases" {
+	switch resource := labels["resource"]; {
+	case resource == "leases":
 		return ""
+	case resource == "ipaddresses" && labels["group"] != ipam.Group:
+		return "clusterips"
+	default:
+		return resource
 	}
-	return labels["resource"]
 }
 
 func compositeKind(labels map[string]string) string {

@@ -15,7 +15,10 @@ import (
 )
 
 func (b *bench) atRest(ctx context.Context) error {
-	_, settleErr := b.settle(ctx)
+	if b.size.rest == 0 {
+		return nil
+	}
+	spent, settleErr := b.settle(ctx)
 	before, err := b.versions(ctx)
 	if err := errors.Join(settleErr, err); err != nil {
 		return err
@@ -24,8 +27,9 @@ func (b *bench) atRest(ctx context.Context) error {
 	case <-ctx.Done():
 	case <-time.After(b.size.rest):
 	}
+	spentAfter, costErr := b.cost(ctx)
 	after, err := b.versions(ctx)
-	if err != nil {
+	if err := errors.Join(costErr, err); err != nil {
 		return err
 	}
 	var changed []string
@@ -42,6 +46,7 @@ func (b *bench) atRest(ctx context.Context) error {
 	}
 	slices.Sort(changed)
 	fmt.Printf("Changed over %s at rest: %d of %d objects (target 0) %s\n", b.size.rest, len(changed), len(before), changed[:min(len(changed), 10)])
+	fmt.Println("    API writes:", spentAfter.writes.since(spent.writes, 1))
 	return nil
 }
 

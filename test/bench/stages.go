@@ -121,7 +121,7 @@ func (b *bench) latencies(ctx context.Context, present int) (m medians, err erro
 // atOnce creates n objects in a new namespace as fast as the API server takes them.
 func (b *bench) atOnce(ctx context.Context, namespace string, n int, create action, done *milestone) ([]name, time.Duration, error) {
 	names, namesErr := b.names(ctx, namespace, n)
-	before, err := b.settle(ctx, classWrites...)
+	before, err := b.settle(ctx)
 	if err := errors.Join(namesErr, err); err != nil {
 		return nil, 0, err
 	}
@@ -145,9 +145,9 @@ func (b *bench) atOnce(ctx context.Context, namespace string, n int, create acti
 	for i := 1; i < n; i++ {
 		gap = max(gap, arrivals[i]-arrivals[i-1])
 	}
-	fmt.Printf("%d %s at once: created in %.1fs, last %s at %.1fs, longest gap between two %.1fs\n",
-		n, namespace, created.Seconds(), done.what, arrivals[n-1].Seconds(), gap.Seconds())
-	after, err := b.settle(ctx, classWrites...)
+	fmt.Printf("%d %s at once: last %s at %.1fs, %.1fs after the last create; longest gap between two %.1fs\n",
+		n, namespace, done.what, arrivals[n-1].Seconds(), (arrivals[n-1] - created).Seconds(), gap.Seconds())
+	after, err := b.settle(ctx)
 	if err := errors.Join(err, profiling.Wait()); err != nil {
 		return nil, 0, err
 	}
@@ -183,7 +183,7 @@ func (b *bench) grow(ctx context.Context, idle []name) error {
 			return err
 		}
 	}
-	_, err := b.settle(ctx, classWrites...)
+	_, err := b.settle(ctx)
 	return err
 }
 
@@ -203,7 +203,7 @@ func (b *bench) steadily(ctx context.Context, what string, names []name, create 
 	for took := range waits {
 		longest = max(longest, took)
 	}
-	fmt.Printf("%d %s, %d at a time: %.1fs, longest wait %.1fs (target 10)\n", len(names), what, clients, time.Since(start).Seconds(), longest.Seconds())
+	fmt.Printf("%d %s, %d at a time: %.1fs, longest wait %.1fs\n", len(names), what, clients, time.Since(start).Seconds(), longest.Seconds())
 	return nil
 }
 
