@@ -33,7 +33,7 @@ func Decide(claim *ipam.IPAddressClaim, w compose.World, now time.Time) compose.
 	out.Status.Address = strings.Join(texts, ",")
 	out.Healthy = h.phase == ipam.ClaimBound
 	out.Conditions = []compose.Condition{h.cause.As(ipam.TypeBound, out.Healthy)}
-	if h.admitted && h.cause.Reason == ipam.ReasonAllocating {
+	if out.Queued = h.admitted && h.cause.Reason == ipam.ReasonAllocating; out.Queued {
 		out.RecheckIn(queuedRecheck)
 	}
 

@@ -31,6 +31,8 @@ type Effects struct {
 	KeepRest bool
 	// Unsure is set if something that should exist was not seen.
 	Unsure bool
+	// Queued is set while the provider is about to write the XR.
+	Queued bool
 	// Recheck is when to look again though no event came. Zero leaves it to TTL.
 	Recheck time.Duration
 }
@@ -63,8 +65,9 @@ func (e *Effects) TTL(before []metav1.Condition, now time.Time) time.Duration {
 		return ttl
 	}
 	// Only an event closes a breaker, so on an XR at rest it stays open for good.
+	// It may also have closed and opened again unseen, so the polling never ends.
 	if overdue := now.Sub(opened.Add(deafness)); overdue > deafened {
-		return min(ttl, overdue)
+		return min(ttl, overdue, slowest)
 	}
 	return deafened
 }

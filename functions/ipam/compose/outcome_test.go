@@ -49,8 +49,8 @@ func TestTTL(t *testing.T) {
 		"RecheckLate": {"No XR sleeps for days.", recheck(72 * time.Hour), nil, time.Hour},
 		"BreakerOpen": {"With its events dropped, an XR polls.", recheck(time.Hour), opened(0), 2 * time.Second},
 		"LastDrop":    {"One can be dropped for 30 seconds past the cooldown.", recheck(time.Hour), opened(330 * time.Second), 2 * time.Second},
-		"StillOpen":   {"No event has come to close it, so the wait doubles.", recheck(time.Hour), opened(390 * time.Second), time.Minute},
-		"OpenForGood": {"It ends as that of any XR at rest.", with(compose.News), opened(24 * time.Hour), time.Hour},
+		"StillOpen":   {"No event has come to close it, so the wait doubles.", recheck(time.Hour), opened(350 * time.Second), 20 * time.Second},
+		"OpenForGood": {"It stops at a minute, in case the breaker has opened anew.", with(compose.News), opened(24 * time.Hour), time.Minute},
 		"OpenAndDue":  {"A recheck is not put off by it.", recheck(9 * time.Second), opened(time.Hour), 9 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) { ct.Equal(t, tc.reason, tc.want, tc.effects.TTL(tc.before, ct.Now)) })

@@ -17,12 +17,12 @@ import (
 // cache behind, and conflict.
 const afterChange = 30 * time.Second
 
-// changesStatus reports whether Crossplane will write the XR a status other than
-// the one that the function saw.
+// changesStatus reports whether Crossplane is sure to write the XR a status other
+// than the one that the function saw.
 func (p pass) changesStatus(conditions []compose.Condition, before []metav1.Condition) bool {
 	generation := at(p.req.GetObserved().GetComposite().GetResource(), "metadata", "generation").GetNumberValue()
 	synced := meta.FindStatusCondition(before, "Synced")
-	if synced == nil || synced.Status != metav1.ConditionTrue || synced.ObservedGeneration != int64(generation) {
+	if synced == nil || synced.ObservedGeneration != int64(generation) {
 		return true
 	}
 	if slices.ContainsFunc(conditions, func(c compose.Condition) bool {

@@ -34,12 +34,15 @@ func (p pass) respond(status any, effects *compose.Effects, before []metav1.Cond
 	for _, c := range effects.Conditions {
 		p.report(c, meta.FindStatusCondition(before, c.Type))
 	}
-	ttl := effects.TTL(before, p.now)
-	if p.changesStatus(effects.Conditions, before) {
+	changes := p.changesStatus(effects.Conditions, before)
+	// The provider's writes would fail a queued claim's pass, and Crossplane would
+	// retry it for as long as its cache is behind.
+	if changes || !effects.Queued {
 		p.requireVersion()
-		if _, open := compose.BreakerOpened(before); !open {
-			ttl = max(ttl, afterChange)
-		}
+	}
+	ttl := effects.TTL(before, p.now)
+	if _, open := compose.BreakerOpened(before); changes && !open {
+		ttl = max(ttl, afterChange)
 	}
 	p.rsp.Meta.Ttl = durationpb.New(ttl)
 	return nil
@@ -76,7 +79,7 @@ func (p pass) observedStatus() map[string]*structpb.Value {
 // ours returns the part of a status that the pipeline writes.
 func ours(status map[string]*structpb.Value) map[string]*structpb.Value {
 	status = maps.Clone(status)
-	for _, others := range []string{"conditions", "observed", "crossplane"} {
+	for _, others := range []string{"conditions", "observed", "crossplane", "lastHandledReconcileAt"} {
 		delete(status, others)
 	}
 	return status

@@ -14,9 +14,6 @@ import (
 // cache that undoes its last write, which wakes it again: under load the XR goes
 // back and forth until its circuit breaker opens. A conflict ends that, and the
 // write that caused the conflict brings the next pass.
-//
-// A pass that changes nothing cannot start that, and goes without: Crossplane
-// retries a conflict on a timer, for as long as its cache is behind.
 func (p pass) requireVersion() {
 	observed := p.req.GetObserved().GetComposite().GetResource()
 	version := at(observed, "metadata", "resourceVersion")

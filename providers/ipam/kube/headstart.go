@@ -76,12 +76,12 @@ func revisionInUse(ctx context.Context, api client.Reader) string {
 	if err := api.List(ctx, entries, client.Limit(1)); err != nil || len(entries.Items) == 0 {
 		return ""
 	}
-	name := func(ref string) string {
-		name, _, _ := unstructured.NestedString(entries.Items[0].Object, "spec", "crossplane", ref, "name")
-		return name
-	}
-	if name("compositionRef") != entryComposition {
+	machinery, _, _ := unstructured.NestedMap(entries.Items[0].Object, "spec", "crossplane")
+	composition, _, _ := unstructured.NestedString(machinery, "compositionRef", "name")
+	revision, _, _ := unstructured.NestedString(machinery, "compositionRevisionRef", "name")
+	// Where an administrator steers revisions, a hint would override them.
+	if composition != entryComposition || machinery["compositionUpdatePolicy"] == "Manual" || machinery["compositionRevisionSelector"] != nil {
 		return ""
 	}
-	return name("compositionRevisionRef")
+	return revision
 }

@@ -5,6 +5,7 @@ desired:
     resource:
       apiVersion: ipam.cozystack.io/v1alpha1
       kind: IPAddressClaim
+      metadata: {resourceVersion: '4105'}
       status:
         phase: Bound
         className: public

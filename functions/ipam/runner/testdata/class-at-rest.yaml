@@ -5,6 +5,7 @@ desired:
     resource:
       apiVersion: ipam.cozystack.io/v1alpha1
       kind: IPAddressClass
+      metadata: {resourceVersion: '4101'}
       status:
         provisioner: metallb.ipam.cozystack.io
         capabilities: [Allocate, Pin, Share]

@@ -5,6 +5,7 @@ desired:
     resource:
       apiVersion: ipam.cozystack.io/v1alpha1
       kind: IPAddress
+      metadata: {resourceVersion: '4107'}
       status:
         phase: Bound
         claim: tenant-a/web
