@@ -95,7 +95,7 @@ func (b *bench) cost(ctx context.Context) (c cost, err error) {
 
 func writtenKind(labels map[string]string) string {
 	switch {
-	case !slices.Contains([]string{"POST", "PUT", "PATCH", "APPLY", "DELETE"}, labels["verb"]):
+	case !slices.Contains([]string{"POST", "PUT", "PATCH", "APPLY", "DELETE"}, labels["verb"]), storedKind(labels) == "":
 		return ""
 	case labels["code"] == strconv.Itoa(http.StatusConflict):
 		return "conflicts"

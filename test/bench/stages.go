@@ -203,7 +203,7 @@ func (b *bench) steadily(ctx context.Context, what string, names []name, create 
 	for took := range waits {
 		longest = max(longest, took)
 	}
-	fmt.Printf("%d %s, %d at a time: %.1fs, longest wait %.1fs\n", len(names), what, clients, time.Since(start).Seconds(), longest.Seconds())
+	fmt.Printf("%d %s, %d at a time: %.1fs, longest wait %.1fs (target 10)\n", len(names), what, clients, time.Since(start).Seconds(), longest.Seconds())
 	return nil
 }
 

@@ -33,10 +33,7 @@ func NewShell(t *testing.T) Shell {
 // InstallPlugin builds kubectl-ipam from the checkout.
 func (s Shell) InstallPlugin(t *testing.T) {
 	t.Helper()
-	root, err := tools.Root()
-	scenario.Must(t, err)
-	_, err = tools.Output(tools.GoBuild(t.Context(), root, "./cmd/kubectl-ipam", filepath.Join(s.Dir, "kubectl-ipam")))
-	scenario.Must(t, err)
+	scenario.Must(t, scenario.BuildPlugin(t.Context(), s.Dir))
 }
 
 // Follow runs the commands under a heading of a page in docs/, and ends the test

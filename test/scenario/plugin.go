@@ -12,19 +12,24 @@ import (
 // InstallPlugin is a setup step for Main. It builds the plugin and puts it where
 // kubectl finds it.
 func InstallPlugin(ctx context.Context, cp *controlplane.ControlPlane) error {
-	root, err := tools.Root()
+	dir, err := os.MkdirTemp(cp.Dir, "plugin-")
 	if err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp(cp.Dir, "plugin-")
+	if err := BuildPlugin(ctx, dir); err != nil {
+		return err
+	}
+	return os.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
+}
+
+// BuildPlugin builds the plugin from the checkout into a folder, with its completion.
+func BuildPlugin(ctx context.Context, dir string) error {
+	root, err := tools.Root()
 	if err != nil {
 		return err
 	}
 	if _, err := tools.Output(tools.GoBuild(ctx, root, "./cmd/kubectl-ipam", filepath.Join(dir, "kubectl-ipam"))); err != nil {
 		return err
 	}
-	if err := os.Symlink("kubectl-ipam", filepath.Join(dir, "kubectl_complete-ipam")); err != nil {
-		return err
-	}
-	return os.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
+	return os.Symlink("kubectl-ipam", filepath.Join(dir, "kubectl_complete-ipam"))
 }

@@ -1,0 +1,29 @@
+//go:build e2e
+
+package ledger_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/test/scenario"
+)
+
+// The provider fills in what Crossplane would. If a release of Crossplane wants
+// more, every entry silently costs further writes and passes.
+func TestCrossplaneAddsNothingToANewEntrysSpec(t *testing.T) {
+	s := scenario.New(t)
+	s.Configure(s.Class(s.Range(1, 250)))
+
+	// The provider takes some seconds to learn the revision from an older entry.
+	claims := 0
+	s.Within(40*time.Second, func() error {
+		claims++
+		entry := s.Entry(s.IP(claims))
+		s.Bind(s.Claim(fmt.Sprint("web-", claims)), s.IP(claims))
+		s.AwaitEntry(entry, ipam.AddressBound)
+		return scenario.Diff("the entry's generation", 1, entry.Generation)
+	})
+}
