@@ -20,6 +20,9 @@ import (
 // and a burst of them should not add to the load that they are waiting for.
 const queuedRecheck = 30 * time.Second
 
+// promptly is how soon the provider takes a claim up unless there is a backlog.
+const promptly = 2 * time.Second
+
 // Decide returns what the claim should be and have.
 func Decide(claim *ipam.IPAddressClaim, w compose.World, now time.Time) compose.Outcome[ipam.ClaimStatus] {
 	h := hold(claim, w)
@@ -33,7 +36,8 @@ func Decide(claim *ipam.IPAddressClaim, w compose.World, now time.Time) compose.
 	out.Status.Address = strings.Join(texts, ",")
 	out.Healthy = h.phase == ipam.ClaimBound
 	out.Conditions = []compose.Condition{h.cause.As(ipam.TypeBound, out.Healthy)}
-	if out.Queued = h.admitted && h.cause.Reason == ipam.ReasonAllocating; out.Queued {
+	if h.admitted && h.cause.Reason == ipam.ReasonAllocating {
+		out.Queued = compose.Age(claim.Status.Conditions, ipam.TypeBound, ipam.ReasonAllocating, now) > promptly
 		out.RecheckIn(queuedRecheck)
 	}
 

@@ -36,7 +36,8 @@ func (p pass) respond(status any, effects *compose.Effects, before []metav1.Cond
 	}
 	changes := p.changesStatus(effects.Conditions, before)
 	// The provider's writes would fail a queued claim's pass, and Crossplane would
-	// retry it for as long as its cache is behind.
+	// retry it for as long as its cache is behind. With no backlog, that failure
+	// is the quickest way to the next pass.
 	if changes || !effects.Queued {
 		p.requireVersion()
 	}

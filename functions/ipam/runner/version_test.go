@@ -2,6 +2,7 @@ package runner
 
 import (
 	"testing"
+	"time"
 
 	fnv1 "github.com/crossplane/function-sdk-go/proto/v1"
 	"google.golang.org/protobuf/types/known/structpb"
@@ -10,7 +11,7 @@ import (
 )
 
 // queue turns the claim at rest into one that has been admitted, and has no note yet.
-func queue(t *testing.T, req *fnv1.RunFunctionRequest) {
+func queue(t *testing.T, req *fnv1.RunFunctionRequest, ago time.Duration) {
 	t.Helper()
 	req.Observed.Resources = nil
 	delete(xr(req, "metadata"), "annotations")
@@ -23,6 +24,7 @@ conditions:
   - {type: Synced, status: 'True', observedGeneration: 3}
   - {type: Bound, status: 'False', reason: Allocating, message: An address is being allocated.}
   - {type: Attached, status: 'False', reason: NotBound, message: The claim has no address to attach.}`)
+	condition(req, "Bound")["lastTransitionTime"] = structpb.NewStringValue(ct.Ago(ago).Format(time.RFC3339))
 }
 
 func TestTheStatusWriteIsConditional(t *testing.T) {
@@ -40,10 +42,11 @@ func TestTheStatusWriteIsConditional(t *testing.T) {
 			delete(xr(req, "metadata"), "managedFields")
 		}, false},
 		"JoinsTheQueue": {"A claim's admission is a change like any other.", "Claim", func(req *fnv1.RunFunctionRequest) {
-			queue(t, req)
+			queue(t, req, time.Minute)
 			delete(xr(req, "status"), "admitted")
 		}, true},
-		"Queued": {"The provider's writes must not fail a pass that has nothing to say.", "Claim", func(req *fnv1.RunFunctionRequest) { queue(t, req) }, false},
+		"Queued":    {"The provider's writes must not fail a pass that has nothing to say.", "Claim", func(req *fnv1.RunFunctionRequest) { queue(t, req, time.Minute) }, false},
+		"NoBacklog": {"A write now would fail the pass that shows the address.", "Claim", func(req *fnv1.RunFunctionRequest) { queue(t, req, time.Second) }, true},
 		"NewPin": {"Crossplane writes the pin's reference first.", "Claim", func(req *fnv1.RunFunctionRequest) {
 			req.Observed.Resources = nil
 		}, false},
