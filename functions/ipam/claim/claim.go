@@ -16,11 +16,12 @@ import (
 	"ipam.cozystack.io/configuration-ipam/internal/binding"
 )
 
-// queuedRecheck is long because the provider's next write wakes a queued claim,
-// and a burst of them should not add to the load that they are waiting for.
+// queuedRecheck is long because the write that a queued claim waits for wakes it,
+// and a burst of them should not add to the load that delays that write.
 const queuedRecheck = 30 * time.Second
 
-// promptly is how soon the provider takes a claim up unless there is a backlog.
+// promptly is how soon a claim is taken up, or its Service has the address,
+// unless there is a backlog.
 const promptly = 2 * time.Second
 
 // Decide returns what the claim should be and have.
@@ -47,6 +48,10 @@ func Decide(claim *ipam.IPAddressClaim, w compose.World, now time.Time) compose.
 		return out
 	}
 	out.Objects = a.pins
+	if a.cause.Reason == ipam.ReasonAttaching && compose.Age(claim.Status.Conditions, ipam.TypeAttached, ipam.ReasonAttaching, now) > promptly {
+		out.Queued = true
+		out.RecheckIn(queuedRecheck)
+	}
 	out.Conditions = append(out.Conditions, a.cause.As(ipam.TypeAttached, len(a.attached) > 0))
 	if len(a.attached) > 0 {
 		out.Status.AssociatedTo, out.Status.SharedWith = &a.attached[0], a.attached[1:]

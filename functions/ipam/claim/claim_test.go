@@ -2,7 +2,9 @@ package claim
 
 import (
 	"testing"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	inner "ipam.cozystack.io/configuration-ipam/apis/inner/v1alpha1"
@@ -99,4 +101,39 @@ func TestAnUnsurePassKeepsTheAssociation(t *testing.T) {
 	ct.Equal(t, "The Attached condition is left as it is.", "", ct.Condition(out.Effects, ipam.TypeAttached).Type)
 	c.Status.Conditions = nil
 	ct.Equal(t, "So is the status.", c.Status, out.Status)
+}
+
+func TestOnlyAClaimInABacklogIsQueued(t *testing.T) {
+	type pace struct {
+		Queued  bool
+		Recheck time.Duration
+	}
+	since := func(conditionType string, reason ipam.Reason, ago time.Duration) func(*ipam.IPAddressClaim) {
+		return func(c *ipam.IPAddressClaim) {
+			c.Status.Conditions = []metav1.Condition{{Type: conditionType, Reason: string(reason), LastTransitionTime: *ct.Ago(ago)}}
+		}
+	}
+	allocating := func(ago time.Duration) *ipam.IPAddressClaim {
+		return ct.Claim(ct.Noted(binding.Taking, ct.EntryV4), since(ipam.TypeBound, ipam.ReasonAllocating, ago))
+	}
+	attaching := func(ago time.Duration) *ipam.IPAddressClaim {
+		return boundClaim(since(ipam.TypeAttached, ipam.ReasonAttaching, ago))
+	}
+	for name, tc := range map[string]struct {
+		reason  string
+		claim   *ipam.IPAddressClaim
+		service func(*corev1.Service)
+		want    pace
+	}{
+		"Allocating":     {"The provider's write will wake it.", allocating(time.Second), ct.Naming, pace{false, 30 * time.Second}},
+		"LongAllocating": {"The provider is behind.", allocating(3 * time.Second), ct.Naming, pace{true, 30 * time.Second}},
+		"Attaching":      {"A missed event costs a lone claim little.", attaching(time.Second), ct.Naming, pace{}},
+		"LongAttaching":  {"The provider or the load balancer is behind.", attaching(3 * time.Second), ct.Naming, pace{true, 30 * time.Second}},
+		"Attached":       {"The wait is over, however long it was.", attaching(time.Minute), ct.Attached, pace{}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			out := decide(t, tc.claim, ct.World{ct.Contract(), ct.Entry(ct.V4, ct.Held), ct.Service("lb", tc.service)})
+			ct.Equal(t, tc.reason, tc.want, pace{out.Queued, out.Recheck})
+		})
+	}
 }

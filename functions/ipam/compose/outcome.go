@@ -31,7 +31,7 @@ type Effects struct {
 	KeepRest bool
 	// Unsure is set if something that should exist was not seen.
 	Unsure bool
-	// Queued is set while the XR waits in a backlog for the provider to write it.
+	// Queued is set while the XR waits in a backlog for the provider or the load balancer.
 	Queued bool
 	// Recheck is when to look again though no event came. Zero leaves it to TTL.
 	Recheck time.Duration
