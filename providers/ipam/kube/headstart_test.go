@@ -40,7 +40,8 @@ func TestHeadStart(t *testing.T) {
 		want   string
 	}{
 		"Known": {
-			"A new entry gets the revision of an older one.", lister{machinery: composed},
+			"A new entry gets the revision of an older one.",
+			lister{machinery: composed},
 			"{compositionRef: {name: ipaddress}, compositionRevisionRef: {name: ipaddress-1}, resourceRefs: []}",
 		},
 		"FirstEntry":  {"Crossplane chooses for the first.", lister{}, noRevision},
