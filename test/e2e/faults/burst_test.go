@@ -67,10 +67,11 @@ func TestABurstSurvivesKills(t *testing.T) {
 	down(t, controlplane.Function)()
 	b.midway("killing Crossplane", tally{Bound: 40})
 	down(t, controlplane.Crossplane)()
-	b.midway("killing the API server", tally{Bound: 80})
-	down(t, controlplane.APIServer)()
-	b.midway("killing all of ours at once", tally{Bound: 130})
+	b.midway("killing all of ours at once", tally{Bound: 80})
 	down(t, b.replicas[0], b.replicas[1], controlplane.Function, controlplane.Crossplane)()
+	// This comes last: the burst can end before the witness has its watch back.
+	b.midway("killing the API server", tally{Bound: 130})
+	down(t, controlplane.APIServer)()
 	b.settle(burstSize)
 
 	// Low addresses come free while the lease changes hands, and waiters race for them.
@@ -134,7 +135,7 @@ func (b *burst) midway(fault string, least tally) {
 		time.Sleep(10 * time.Millisecond)
 	}
 	if n.Bound >= usable {
-		b.t.Fatalf("the burst was over before %s", fault)
+		b.t.Fatalf("the burst was over at %+v, before %s", n, fault)
 	}
 	b.t.Logf("%s: %s at %+v", time.Since(b.start).Round(time.Second), fault, n)
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -33,7 +34,10 @@ func newWitness(ctx context.Context, c client.WithWatch, namespace string) *witn
 	w := &witness{claims: map[string]*ipam.IPAddressClaim{}, shown: map[string]string{}}
 	go func() {
 		for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
-			events, err := c.Watch(ctx, &ipam.IPAddressClaimList{}, client.InNamespace(namespace))
+			// With no version, a watch is refused while the API server's cache is
+			// behind, which can be for a whole burst.
+			cached := &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}}
+			events, err := c.Watch(ctx, &ipam.IPAddressClaimList{}, cached)
 			if err != nil {
 				continue
 			}
