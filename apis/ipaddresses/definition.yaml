@@ -278,6 +278,27 @@ spec:
                       - namespace
                       type: object
                     type: array
+                  unentitled:
+                    description: Those of them that a live read found to have the
+                      address without its claim.
+                    items:
+                      description: A ServiceIdentity tells a Service from a later
+                        one of the same name.
+                      properties:
+                        name:
+                          description: The Service's name.
+                          type: string
+                        namespace:
+                          description: The Service's namespace.
+                          type: string
+                        uid:
+                          description: The Service's UID.
+                          type: string
+                      required:
+                      - name
+                      - namespace
+                      type: object
+                    type: array
                 type: object
               offenders:
                 description: The Services that have the address without its claim.

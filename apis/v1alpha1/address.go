@@ -221,6 +221,8 @@ type Verdict struct {
 type AddressObservation struct {
 	// The Services that have the address or carry its pin, holders aside.
 	Services []ServiceReference `json:"services,omitempty"`
+	// Those of them that a live read found to have the address without its claim.
+	Unentitled []ServiceIdentity `json:"unentitled,omitempty"`
 	// The claim in claimRef does not exist, or is a stranger of the same name.
 	ClaimMissing bool `json:"claimMissing,omitempty"`
 	// An earlier entry for the same cloud address.

@@ -119,6 +119,13 @@ func (s *Service) Names(namespace, claim string) bool {
 	return s.Namespace == namespace && slices.Contains(s.Claims, claim)
 }
 
+// Entitled reports whether the Service names the claim that the entry is bound
+// or pre-bound to.
+func (s *Service) Entitled(e *ipam.IPAddress) bool {
+	ref := e.Spec.ClaimRef
+	return ref != nil && !ref.Released() && s.Names(ref.Namespace, ref.Name)
+}
+
 // Holds reports whether the Service gets the address's traffic.
 func (s *Service) Holds(a netip.Addr) bool { return slices.Contains(s.Held, a) }
 

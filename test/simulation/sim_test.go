@@ -125,6 +125,14 @@ func (s *sim) churn() {
 	s.faults = 0
 }
 
+// lag lets a minute pass while some actors are stalled.
+func (s *sim) lag(stalled func(actor string) bool) {
+	for range 3 {
+		s.run(500, stalled)
+		s.wait(20 * time.Second)
+	}
+}
+
 func (s *sim) wait(d time.Duration) {
 	s.api.now = s.api.now.Add(d)
 	s.crossplane.expire()

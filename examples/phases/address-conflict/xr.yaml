@@ -10,3 +10,4 @@ spec:
 status:
   observed:
     services: [{namespace: tenant-b, name: squatter}]
+    unentitled: [{namespace: tenant-b, name: squatter}]

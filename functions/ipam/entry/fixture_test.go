@@ -26,7 +26,8 @@ const (
 
 type outcome = compose.Outcome[ipam.AddressStatus]
 
-// decide has the provider report every Service of the world as the entry's user.
+// decide has the provider report every Service of the world as the entry's user,
+// and as unentitled, so that the function alone decides who offends.
 func decide(e *ipam.IPAddress, w ct.World) outcome {
 	return Decide(ct.With(e.DeepCopy(), usedBy(ct.All[*corev1.Service](w)...)), w, ct.Now)
 }
@@ -57,6 +58,7 @@ func usedBy(services ...*corev1.Service) func(*ipam.IPAddress) {
 		for _, s := range services {
 			o := observed(e)
 			o.Services = append(o.Services, binding.ReadService(s).Reference())
+			o.Unentitled = append(o.Unentitled, binding.ReadService(s).Identity())
 			e.Status.Observed = &o
 		}
 	}

@@ -34,7 +34,7 @@ func (j *judge) findUsers() users {
 		if s == nil {
 			continue
 		}
-		entitled := j.ref != nil && !j.ref.Released() && s.Names(j.ref.Namespace, j.ref.Name)
+		entitled := s.Entitled(j.entry)
 		switch has := s.Has(j.entry); {
 		case has && (entitled || j.entry.Spec.Unclaimed):
 			u.rightful = append(u.rightful, s)
@@ -79,12 +79,16 @@ func (j *judge) clings(s *binding.Service) bool {
 
 // conflict also moves the entry to that phase. The binding stays as it is.
 func (j *judge) conflict() compose.Condition {
-	offenders := j.users.offenders
+	offenders := slices.Clone(j.users.offenders)
 	for _, s := range j.users.leaving {
 		if j.clings(s) {
 			offenders = append(offenders, s)
 		}
 	}
+	// Our cache may hold a Service from before it named the claim, so only the
+	// provider's live read starts a conflict.
+	confirmed := slices.Concat(observed(j.entry).Unentitled, j.entry.Status.Offenders)
+	offenders = slices.DeleteFunc(offenders, func(s *binding.Service) bool { return !slices.Contains(confirmed, s.Identity()) })
 	if len(offenders) == 0 || j.out.Status.Phase == ipam.AddressLost {
 		return compose.Because(compose.Quiet, ipam.ReasonNoConflict, "").As(ipam.TypeConflict, false)
 	}

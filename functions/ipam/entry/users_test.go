@@ -73,6 +73,27 @@ func TestWhoHasTheAddress(t *testing.T) {
 	}
 }
 
+func TestOnlyALiveReadStartsAConflict(t *testing.T) {
+	cached := ct.Service("lb", ct.Having(ct.V4))
+	users, same := []ipam.ServiceReference{{Namespace: ct.Tenant, Name: "lb"}}, []ipam.ServiceIdentity{{Namespace: ct.Tenant, Name: "lb", UID: ct.UID("lb")}}
+	for name, tc := range map[string]struct {
+		reason             string
+		unentitled, before []ipam.ServiceIdentity
+		want               ipam.AddressPhase
+	}{
+		"Unconfirmed": {reason: "The Service may have named the claim since it was cached.", want: bound},
+		"Confirmed":   {reason: "The provider has read it live.", unentitled: same, want: conflict},
+		"Predecessor": {reason: "That was another Service of the name.", unentitled: []ipam.ServiceIdentity{{Namespace: ct.Tenant, Name: "lb", UID: "old"}}, want: bound},
+		"Standing":    {reason: "A conflict that is shown needs no second confirmation.", before: same, want: conflict},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := ct.Entry(ct.V4, ct.Held, seen(ipam.AddressObservation{Services: users, Unentitled: tc.unentitled}))
+			e.Status.Offenders = tc.before
+			ct.Equal(t, tc.reason, tc.want, Decide(e, ct.World{cached, ct.Contract()}, ct.Now).Status.Phase)
+		})
+	}
+}
+
 func TestHistory(t *testing.T) {
 	const claim = ct.Tenant + "/" + ct.Web
 	lb := &ipam.ServiceReference{Kind: "Service", Namespace: ct.Tenant, Name: "lb"}

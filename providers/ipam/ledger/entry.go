@@ -17,6 +17,9 @@ import (
 )
 
 func (r *Reconciler) entry(ctx context.Context, name string) error {
+	wait := r.patienceFor(view.Work{Kind: view.EntryWork, Key: name})
+	defer wait.end()
+
 	e := r.View.Entry(name)
 	if e == nil || e.DeletionTimestamp != nil {
 		return nil
@@ -40,7 +43,7 @@ func (r *Reconciler) entry(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return r.reportEntry(ctx, e, users)
+	return r.reportEntry(ctx, e, users, wait)
 }
 
 // reclaimable checks a verdict against our own view, since a verdict's
@@ -59,8 +62,12 @@ func (r *Reconciler) reclaimable(e *ipam.IPAddress, users []*binding.Service) bo
 	}
 }
 
-func (r *Reconciler) reportEntry(ctx context.Context, e *ipam.IPAddress, users []*binding.Service) error {
-	seen := ipam.AddressObservation{DuplicateOf: allocate.DuplicateOf(r.View, e)}
+func (r *Reconciler) reportEntry(ctx context.Context, e *ipam.IPAddress, users []*binding.Service, wait *patience) error {
+	unentitled, err := r.unentitled(ctx, e, users, wait)
+	if err != nil {
+		return err
+	}
+	seen := ipam.AddressObservation{Unentitled: unentitled, DuplicateOf: allocate.DuplicateOf(r.View, e)}
 	for _, s := range users {
 		seen.Services = append(seen.Services, s.Reference())
 	}
