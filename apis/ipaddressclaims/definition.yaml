@@ -151,6 +151,19 @@ spec:
                     items:
                       type: string
                     type: array
+                  refused:
+                    description: A write for this claim that the API server refuses.
+                    properties:
+                      message:
+                        description: The API server's answer.
+                        type: string
+                      service:
+                        description: The Service that was to be written, if it was
+                          one.
+                        type: string
+                    required:
+                    - message
+                    type: object
                   services:
                     description: The Services that name the claim or still carry its
                       pin.
@@ -158,7 +171,9 @@ spec:
                       type: string
                     type: array
                   waiting:
-                    description: Why the claim could not be given addresses.
+                    description: |-
+                      Why the claim could not be given addresses, or ClassDeleting if that may be
+                      why its Service does not get them.
                     type: string
                 type: object
               phase:

@@ -138,10 +138,21 @@ type ServiceIdentity struct {
 type ClaimObservation struct {
 	// The Services that name the claim or still carry its pin.
 	Services []string `json:"services,omitempty"`
-	// Why the claim could not be given addresses.
+	// Why the claim could not be given addresses, or ClassDeleting if that may be
+	// why its Service does not get them.
 	Waiting Reason `json:"waiting,omitempty"`
 	// The claim's entries that a live read found gone or someone else's.
 	Missing []string `json:"missing,omitempty"`
+	// A write for this claim that the API server refuses.
+	Refused *RefusedWrite `json:"refused,omitempty"`
+}
+
+// A RefusedWrite is a write of the provider's that admission or RBAC refused.
+type RefusedWrite struct {
+	// The Service that was to be written, if it was one.
+	Service string `json:"service,omitempty"`
+	// The API server's answer.
+	Message string `json:"message"`
 }
 
 // IPAddressClaimList is a list of claims.

@@ -27,6 +27,9 @@ const (
 	ReasonPoolNotFound       Reason = "PoolNotFound"
 	ReasonRangeOverlap       Reason = "RangeOverlap"
 	ReasonProvisionerInUse   Reason = "ProvisionerInUse"
+	ReasonBackendDrift       Reason = "BackendDrift"
+	// ReasonWriteFailed is also a reason of both of a claim's conditions.
+	ReasonWriteFailed Reason = "WriteFailed"
 )
 
 // Reasons of a claim's Bound condition.

@@ -6,8 +6,10 @@ package backend
 import (
 	"encoding/json"
 	"net/netip"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/internal/binding"
@@ -23,6 +25,8 @@ type Backend struct {
 	// Resources are the kinds that its classes compose or read. The install
 	// grants them to Crossplane. A cloud's provider grants its own.
 	Resources []Resources
+	// Controller is set if the backend has a known minimum version.
+	Controller *Controller
 	// New reads a class's parameters. An error names the field and the fix.
 	New func(class string, parameters json.RawMessage) (Driver, error)
 }
@@ -34,6 +38,21 @@ func (b Backend) Provisioner() string { return b.Name + "." + ipam.Group }
 type Resources struct {
 	Group   string
 	Plurals []string
+	// ReadOnly kinds are never composed.
+	ReadOnly bool
+}
+
+// A Controller is the Deployment of a load balancer's allocator.
+type Controller struct {
+	// Labels has a set for each of the usual ways to install it.
+	Labels []labels.Set
+	// MinVersion is the oldest version that works, and Because says why.
+	MinVersion, Because string
+}
+
+// Is reports whether a Deployment's labels are the controller's.
+func (c *Controller) Is(have map[string]string) bool {
+	return slices.ContainsFunc(c.Labels, func(want labels.Set) bool { return want.AsSelector().Matches(labels.Set(have)) })
 }
 
 // Keys are what admission guards on a Service, on top of spec.loadBalancerIP,
@@ -141,6 +160,27 @@ type PoolReader interface {
 	Pools() Selector
 	// ReadPool returns what a pool spans, and the part that may be handed out.
 	ReadPool(pool Observed) (all, usable iprange.Set, err error)
+}
+
+// A Lookup returns the live objects that a selector picks.
+type Lookup func(Selector) []Observed
+
+// A Checker is a Ranged driver whose parameters can be wrong for one cluster.
+type Checker interface {
+	Ranged
+	// Check refuses to serve a set, with the field and the fix. Unlike an error of
+	// New, it does not keep a contract that is already in force from being used.
+	Check(served iprange.Set, look Lookup) error
+	// Caveats says what in the cluster weakens the parameters without breaking them.
+	Caveats(look Lookup) []string
+}
+
+// A FaultReporter is a Ranged driver whose backend admits an object, and says in
+// its status if it will not use it.
+type FaultReporter interface {
+	Ranged
+	// Fault returns the backend's words, or "".
+	Fault(o Observed) string
 }
 
 // An Extender is a Ranged driver whose pools cannot be edited. Replacing one

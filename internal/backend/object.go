@@ -22,6 +22,10 @@ type Object struct {
 	Metadata   Metadata `json:"metadata"`
 	// Spec is a typed value.
 	Spec any `json:"spec,omitempty"`
+
+	// Guarded are top-level fields of the spec that change what is served or
+	// announced. If someone else adds one, the class reports it.
+	Guarded []string `json:"-"`
 }
 
 // Metadata is the part of an object's metadata that we set.

@@ -51,7 +51,7 @@ func newCrossplane(a *api) *crossplane {
 			x.enqueue(at)
 		}
 		x.enqueue(slices.Concat(x.reads[at], x.reads[id{kind: at.kind}])...)
-	}, append(slices.Clone(xrKinds), inner.ContractKind, inner.PinKind, "Service", poolKind, eipKind)...)
+	}, append(slices.Clone(xrKinds), inner.ContractKind, inner.PinKind, "Service", poolKind, "L2Advertisement", eipKind)...)
 	return x
 }
 
@@ -102,7 +102,7 @@ func (x *crossplane) reconcile(at id) {
 	w := &world{crossplane: x, xr: at, uid: string(cached.GetUID())}
 	switch xr := cached.(type) {
 	case *ipam.IPAddressClass:
-		apply(w, xr, class.Decide(xr, &input.Provisioner{}, w))
+		apply(w, xr, class.DecideAt(xr, &input.Provisioner{}, w, x.api.now))
 	case *ipam.IPAddress:
 		apply(w, xr, entry.Decide(xr, w, x.api.now))
 	case *ipam.IPAddressClaim:
@@ -244,7 +244,7 @@ func (w *world) Objects(s backend.Selector) []backend.Observed {
 	var out []backend.Observed
 	for _, o := range w.cache.list(s.Kind) {
 		if s.Name == "" || s.Name == o.GetName() {
-			out = append(out, as[*foreign](o).Observed)
+			out = append(out, *convert[backend.Observed](o))
 		}
 	}
 	return out

@@ -58,8 +58,13 @@ type ContractSpec struct {
 	Allocatable []string `json:"allocatable,omitempty"`
 	// Changes whenever ranges does. The provider echoes it in its census.
 	Revision string `json:"revision,omitempty"`
-	// What the load balancer serves for this class. No two classes overlap here.
+	// What the load balancer serves for this class, or is about to. No two classes
+	// overlap here.
 	Served []string `json:"served,omitempty"`
+	// The part of served that the class's pool has not been seen to cover yet.
+	Unconfirmed []string `json:"unconfirmed,omitempty"`
+	// The pool or the advertisement in force is gone or disabled, so no claim binds.
+	Suspended bool `json:"suspended,omitempty"`
 	// What the class is about to add to served, if no other class objects.
 	Wanted []string `json:"wanted,omitempty"`
 

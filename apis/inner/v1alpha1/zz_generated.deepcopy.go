@@ -107,6 +107,11 @@ func (in *ContractSpec) DeepCopyInto(out *ContractSpec) {
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
+	if in.Unconfirmed != nil {
+		in, out := &in.Unconfirmed, &out.Unconfirmed
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Wanted != nil {
 		in, out := &in.Wanted, &out.Wanted
 		*out = make([]string, len(*in))

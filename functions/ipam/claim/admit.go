@@ -62,13 +62,11 @@ func refuse(claim *ipam.IPAddressClaim, class string, contract *inner.ClassContr
 	because := func(reason ipam.Reason, rest string) *compose.Cause {
 		return compose.Because(compose.Trouble, reason, "Class %q %s", class, rest)
 	}
-	if contract == nil {
-		return because(ipam.ReasonClassNotFound, "does not exist. Check spec.className, or ask an administrator to create the class.")
+	if contract == nil || contract.Spec.Provisioner == "" || contract.Spec.Suspended {
+		return notInForce(class, contract, w)
 	}
 	family := cmp.Or(claim.Spec.Family, ipam.IPv4)
 	switch c := &contract.Spec; {
-	case c.Provisioner == "":
-		return because(ipam.ReasonClassNotReady, "is not in force yet. Its Configured condition tells an administrator why.")
 	case !allowed(c.AllowedNamespaces, claim.Namespace, w):
 		return because(ipam.ReasonNamespaceNotAllowed, fmt.Sprintf("is not open to namespace %q. Use another class, or ask an administrator.", claim.Namespace))
 	case !c.Can(ipam.CanPin):
@@ -112,7 +110,7 @@ func waiting(claim *ipam.IPAddressClaim, contract *inner.ClassContract) *compose
 	case reason == ipam.ReasonAddressUnavailable:
 		return unavailable(claim)
 	default:
-		return allocating()
+		return cmp.Or(refusedWrite(claim, ""), allocating())
 	}
 }
 

@@ -168,6 +168,8 @@ func (a *attacher) summarise(seats []seat) attachment {
 	winner := slices.IndexFunc(seats, func(st seat) bool { return st.won })
 	leaver := slices.IndexFunc(a.services, func(s *binding.Service) bool { return a.hasAny(s) || a.pinned(s) })
 	switch {
+	case len(names) > 0 && a.contract.Spec.Suspended:
+		out.cause = compose.Because(compose.Trouble, ipam.ReasonAttached, "The address is on Service %s, but may get no traffic. %s", compose.List(names), suspended(a.contract.Name).Message)
 	case len(names) > 0:
 		out.cause = compose.Because(compose.News, ipam.ReasonAttached, "The address is on Service %s.", compose.List(names))
 	case len(seats) > 0:
@@ -187,6 +189,9 @@ func idle(tone compose.Tone) *compose.Cause {
 }
 
 func (a *attacher) detaching(s *binding.Service) *compose.Cause {
+	if refused := refusedWrite(a.claim, s.Name); refused != nil {
+		return refused
+	}
 	if a.traits.DetachRemedy != "" && a.hasAny(s) {
 		return compose.Because(compose.Trouble, ipam.ReasonDetachUnsupported, "Service %q keeps the address without its claim. %s", s.Name, a.traits.DetachRemedy)
 	}

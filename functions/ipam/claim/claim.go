@@ -5,6 +5,7 @@
 package claim
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -164,12 +165,9 @@ func undecided(claim *ipam.IPAddressClaim, className string) holding {
 func taking(claim *ipam.IPAddressClaim, note binding.Note, w compose.World) holding {
 	h := holding{phase: ipam.ClaimPending, cause: allocating(), className: note.Class, admitted: true, entries: heldEntries(claim, note, w)}
 	for _, e := range h.entries {
-		if e.Status.Phase != ipam.AddressPending {
-			continue
-		}
-		h.cause = compose.Because(compose.Passing, ipam.ReasonProvisioning,
-			"The address is being set up. If this lasts, ask an administrator to look at IPAddress %q.", e.Name)
+		h.cause = cmp.Or(provisioning(e), h.cause)
 	}
+	h.cause = cmp.Or(refusedWrite(claim, ""), h.cause)
 	return h
 }
 

@@ -140,7 +140,7 @@ func (a *attacher) follow(st *seat, winners []*binding.Service) {
 		st.warn(compose.Because(compose.Trouble, ipam.ReasonRecreateRequired,
 			"Service %q has a load balancer that cannot take the address. %s", st.Name, a.traits.AttachRemedy))
 	default:
-		st.cause = compose.Because(compose.Passing, ipam.ReasonAttaching, "Waiting for the load balancer to give Service %q the address.", st.Name)
+		st.cause = a.attaching(st.Service)
 	}
 }
 

@@ -4,7 +4,9 @@
 package class
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	inner "ipam.cozystack.io/configuration-ipam/apis/inner/v1alpha1"
 	input "ipam.cozystack.io/configuration-ipam/apis/input/v1alpha1"
@@ -16,24 +18,58 @@ import (
 
 const contractKey = "contract"
 
-// Decide returns what the class should be and have.
+// Decide is DecideAt for the present time.
+//
+// Deprecated: Use DecideAt, which reads no clock.
 func Decide(class *ipam.IPAddressClass, in *input.Provisioner, w compose.World) compose.Outcome[ipam.ClassStatus] {
-	before := contractInForce(class, w)
-	next, obstacle := configure(class, in, before, w)
+	return DecideAt(class, in, w, time.Now())
+}
 
-	var out compose.Outcome[ipam.ClassStatus]
-	configured := compose.Because(compose.News, ipam.ReasonConfigured, "The class is in force.").As(ipam.TypeConfigured, true)
-	if !next.contract.Can(ipam.CanPin) {
-		configured.Message = "The class is in force, but its provisioner lacks Pin: it cannot put a reserved address on a Service, so claims are rejected."
+// DecideAt returns what the class should be and have.
+func DecideAt(class *ipam.IPAddressClass, in *input.Provisioner, w compose.World, now time.Time) (out compose.Outcome[ipam.ClassStatus]) {
+	if failure := halted(class, now); failure != "" {
+		out.Effects = halt(class, failure)
+		return out
 	}
+	before := contractInForce(class, w)
+	r := newRollout(class, &before, w)
+	next, obstacle := configure(class, in, r)
 	if obstacle != nil {
-		configured, out.KeepRest = obstacle.As(ipam.TypeConfigured, false), true
+		// What is in force goes on being repaired.
+		next.objects = r.inForce
 	}
-	out.Healthy = configured.True
-	out.Conditions = []compose.Condition{configured, inRange(class)}
-	out.Objects = append(slices.Clip(next.objects), contractObject(class, next.contract))
+	apply, done := r.step(next.objects)
+	done = done && (obstacle != nil || r.declaredSeen(&next.contract))
+	out.KeepRest = obstacle != nil || !done
+
+	if done {
+		drift, total := r.drift(apply)
+		obstacle, next.contract.Suspended = cmp.Or(obstacle, drift), total
+	} else {
+		if obstacle == nil {
+			next.contract = r.unconfirmed(&next.contract)
+			obstacle = compose.Because(compose.Passing, ipam.ReasonConfiguring, "Waiting for the load balancer's pool and advertisement to be stored.")
+		}
+		next.contract.Suspended = r.missing()
+		if failure, left := backingOff(class, now); failure != nil {
+			apply, obstacle = nil, failure
+			out.RecheckIn(left)
+		}
+	}
+
+	out.Healthy = obstacle == nil
+	out.Conditions = []compose.Condition{cmp.Or(obstacle, allWell(&next.contract)).As(ipam.TypeConfigured, out.Healthy), inRange(class)}
+	out.Objects = append(slices.Clip(apply), contractObject(class, next.contract))
 	out.Status = status(class, &next.contract)
 	return out
+}
+
+func allWell(c *inner.ContractSpec) *compose.Cause {
+	if !c.Can(ipam.CanPin) {
+		return compose.Because(compose.News, ipam.ReasonConfigured,
+			"The class is in force, but its provisioner lacks Pin: it cannot put a reserved address on a Service, so claims are rejected.")
+	}
+	return compose.Because(compose.News, ipam.ReasonConfigured, "The class is in force.")
 }
 
 // A configuration is a contract and the backend's objects that go with it.
@@ -44,12 +80,13 @@ type configuration struct {
 
 // configure returns the configuration to apply. With an obstacle, that is the
 // contract in force.
-func configure(class *ipam.IPAddressClass, in *input.Provisioner, before inner.ContractSpec, w compose.World) (configuration, *compose.Cause) {
+func configure(class *ipam.IPAddressClass, in *input.Provisioner, current rollout) (configuration, *compose.Cause) {
+	before, w := *current.before, current.world
 	kept := configuration{contract: before}
 	kept.contract.Wanted = nil
 
 	r, obstacle := resolve(class, in)
-	if obstacle == nil {
+	if obstacle == nil && !current.misplaced(&r.contract) {
 		obstacle = refuseMove(class, &before, &r.contract)
 	}
 	if obstacle != nil {
@@ -74,6 +111,11 @@ func configure(class *ipam.IPAddressClass, in *input.Provisioner, before inner.C
 	next.contract.Ranges, next.contract.Allocatable = ranges.Strings(), allocatable.Strings()
 	next.contract.Revision = revision(&before, &next.contract)
 	served := c.served(ranges, next.contract.Revision)
+	if checker, ok := ranged.(backend.Checker); ok {
+		if err := checker.Check(served, w.Objects); err != nil {
+			return kept, invalid(err)
+		}
+	}
 	next.contract.Served = served.Strings()
 	next.contract.Families = families(r.driver.Traits(), served)
 	if next.contract.Backing == inner.BackingPool && !served.Empty() {

@@ -72,13 +72,16 @@ func TestClassesInForce(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			in, w := ct.Parse[input.Provisioner](tc.input), ct.World{ct.Pool("shared", "198.51.100.0/29")}
-			out := Decide(tc.class, in, w)
+			out := decideWith(tc.class, in, w)
 			c := contractOf(out)
 			ct.Equal(t, tc.reason, tc.want, offer{c.Spec.Backing, c.Spec.Families, c.Spec.Served, c.Spec.Allocatable, out.Status.Capacity.Total, keysOf(out)})
 			ct.Equal(t, "The class is ready.", []any{ipam.ReasonConfigured, true, false}, []any{configured(out).Reason, out.Healthy, out.KeepRest})
 			ct.Equal(t, "The status repeats the contract.",
 				[]any{c.Spec.Provisioner, c.Spec.Capabilities, c.Spec.Served}, []any{out.Status.Provisioner, out.Status.Capabilities, out.Status.Ranges})
-			ct.Equal(t, "The next pass changes nothing.", c, contractOf(Decide(tc.class, in, append(w, ct.Composed{Key: contractKey, Object: c}))))
+			judged := tc.class.DeepCopy()
+			judged.Status = out.Status
+			next := DecideAt(judged, in, append(append(w, stored(out)...), ct.Composed{Key: contractKey, Object: c}), ct.Now)
+			ct.Equal(t, "The next pass changes nothing.", c, contractOf(next))
 		})
 	}
 }
@@ -106,6 +109,7 @@ func TestSpecsThatAreRefused(t *testing.T) {
 		"NoHolders":          {"Only some backends can keep an address in a shared pool.", ct.Class(ct.Public, "cilium", "existingPool: shared"), invalid, "existingPool"},
 		"RangesAtCloud":      {"A cloud would ignore them.", ct.Class(ct.Public, "aws", "{region: eu-west-1, addresses: [203.0.113.0/24]}"), invalid, "spec.parameters.addresses"},
 		"BadSelector":        {"The admin hears of it before the tenants do.", ct.With(listing(ct.Public, ct.Range), badSelector), invalid, "spec.allowedNamespaces"},
+		"Repeat":             {"The load balancer would refuse it.", metallb("{addresses: [203.0.113.0/24], interfaces: [eth0, eth0]}"), invalid, "spec.parameters.interfaces[1]"},
 		"PoolNotFound":       {"A missing pool is not an empty one.", metallb("existingPool: shared"), ipam.ReasonPoolNotFound, `"shared"`},
 		"OtherProvisioner":   {"Entries would have nothing behind them.", ct.Class(ct.Public, "aws", "region: eu-west-1", inUse), ipam.ReasonProvisionerInUse, "metallb"},
 		"OtherNamespace":     {"The pool would be replaced.", ct.With(metallb("{addresses: [203.0.113.0/24], namespace: lb}"), inUse), ipam.ReasonProvisionerInUse, "lb/ipam-public"},
@@ -117,7 +121,7 @@ func TestSpecsThatAreRefused(t *testing.T) {
 			want.AllowedNamespaces = tc.class.Spec.AllowedNamespaces
 			// A restored class has no reference to its contract.
 			for _, found := range []any{ct.Composed{Key: contractKey, Object: good}, good} {
-				out := decide(tc.class, found)
+				out := decide(tc.class, found, ct.Pool("ipam-public", ct.Range))
 				ct.Equal(t, tc.reason, tc.want, configured(out).Reason)
 				ct.Mentions(t, configured(out).Message, tc.mentions)
 				checkKept(t, want, out)

@@ -56,11 +56,19 @@ func (c coverage) clear(ranges iprange.Set) (wanted iprange.Set, obstacle *compo
 	}
 	// A class that was alone a moment ago took its ranges with no notice.
 	for _, o := range c.rivals() {
-		if !added.Intersect(listedBy(o)).Empty() && !meta.IsStatusConditionFalse(o.Status.Conditions, ipam.TypeConfigured) {
+		if !added.Intersect(listedBy(o)).Empty() && !heldBack(o, added) {
 			return added, waitFor(o.Name)
 		}
 	}
 	return wanted, nil
+}
+
+// heldBack reports whether a class's status shows that it has not taken the
+// addresses. A pass that failed leaves no status to tell by.
+func heldBack(class *ipam.IPAddressClass, addresses iprange.Set) bool {
+	return meta.IsStatusConditionFalse(class.Status.Conditions, ipam.TypeConfigured) &&
+		compose.ReasonOf(class.Status.Conditions, ipam.TypeConfigured) != ipam.ReasonWriteFailed &&
+		iprange.Of(class.Status.Ranges...).Intersect(addresses).Empty()
 }
 
 // rivals returns the other classes. Ask as late as possible: Crossplane then
@@ -100,7 +108,7 @@ func (c coverage) overlap(added iprange.Set, others []*inner.ClassContract) *com
 
 // served returns the ranges, and what else has to stay covered.
 func (c coverage) served(ranges iprange.Set, revision string) iprange.Set {
-	old := iprange.Of(c.before.Served...)
+	old := compose.Confirmed(c.before)
 	var extra iprange.Set
 	census := c.class.Status.Observed
 	if census != nil {
@@ -146,17 +154,20 @@ type pool struct {
 
 // objects returns the backend's objects that serve the set.
 func (c coverage) objects(served iprange.Set) []backend.Object {
-	extender, ok := c.driver.(backend.Extender)
-	if !ok {
-		return c.driver.Objects(served)
-	}
-	var existing []backend.Observed
-	for _, p := range c.pools(served) {
-		if p.own {
-			existing = append(existing, p.Observed)
+	objects := c.driver.Objects(served)
+	if extender, ok := c.driver.(backend.Extender); ok {
+		var existing []backend.Observed
+		for _, p := range c.pools(served) {
+			if p.own {
+				existing = append(existing, p.Observed)
+			}
 		}
+		objects = extender.Extend(served, existing)
 	}
-	return extender.Extend(served, existing)
+	for i, o := range objects {
+		objects[i] = keyed(o, c.world)
+	}
+	return objects
 }
 
 // pools returns the backend's pools, if the class renders one. Its own are those

@@ -26,6 +26,8 @@ func TestGrowing(t *testing.T) {
 	elder, junior := ct.Aged(listing("rival", more), 48*time.Hour), ct.Aged(listing("rival", more), time.Hour)
 	rivalAsked := wanting(inForce(listing("rival", "mistake")), more)
 	withdrawn := ct.With(junior.DeepCopy(), judged(compose.Condition{Type: ipam.TypeConfigured}))
+	storing := ct.With(withdrawn.DeepCopy(), func(c *ipam.IPAddressClass) { c.Status.Ranges = []string{more} })
+	failing := ct.With(junior.DeepCopy(), judged(compose.Condition{Type: ipam.TypeConfigured, Reason: ipam.ReasonWriteFailed}))
 
 	for name, tc := range map[string]struct {
 		reason   string
@@ -43,7 +45,9 @@ func TestGrowing(t *testing.T) {
 		"ElderAsks":   {"Of two that ask, the younger withdraws.", ct.World{asked, elder, rivalAsked}, ipam.ReasonRangeOverlap, false, []string{`"rival"`}},
 		"JuniorAsks":  {"The older waits for that.", ct.World{asked, withdrawn, rivalAsked}, ipam.ReasonConfiguring, true, []string{`"rival"`}},
 		"JuniorLists": {"A class with no contract in sight may have taken its ranges.", ct.World{asked, junior}, ipam.ReasonConfiguring, true, []string{`"rival"`}},
-		"Withdrawn":   {"One that was refused has not.", ct.World{asked, withdrawn}, ipam.ReasonConfigured, false, nil},
+		"JuniorTook":  {"Nor does Configured=False clear one whose status has the ranges.", ct.World{asked, storing}, ipam.ReasonConfiguring, true, []string{`"rival"`}},
+		"JuniorFails": {"Or one whose pass failed, and left no status.", ct.World{asked, failing}, ipam.ReasonConfiguring, true, []string{`"rival"`}},
+		"Withdrawn":   {"One that was refused has not taken them.", ct.World{asked, withdrawn}, ipam.ReasonConfigured, false, nil},
 		"ForeignPool": {"Overlapping pools would break the load balancer.", ct.World{before, ct.Pool("legacy", "198.51.100.9/30")}, ipam.ReasonRangeOverlap, false, []string{`"legacy"`, "198.51.100.8/30"}},
 		"OwnPool":     {"A pool that outlived its contract is no rival.", ct.World{before, ct.Pool("ipam-public", ct.Range, more)}, ipam.ReasonConfigured, false, nil},
 	} {
@@ -67,6 +71,7 @@ type contest []moment
 type moment struct {
 	classes   [3]*ipam.IPAddressClass
 	contracts [3]*inner.ClassContract
+	objects   [3]ct.World
 }
 
 // pass reconciles a class, with the two lists as they were at the given moments.
@@ -87,8 +92,9 @@ func (c *contest) pass(i, classesAt, contractsAt int) (serving int) {
 	}
 
 	if (*c)[classesAt].classes[i] != nil {
-		out := decide(now.classes[i], w...)
+		out := once(now.classes[i], append(w, now.objects[i]...)...)
 		now.contracts[i], now.classes[i] = contractOf(out), ct.With(now.classes[i].DeepCopy(), judged(configured(out)))
+		now.objects[i], now.classes[i].Status.Ranges = stored(out), out.Status.Ranges
 	} else if now.classes[i] == nil {
 		// Some are created within the same second.
 		now.classes[i] = ct.Aged(listing("cba"[i:i+1], ct.Range), time.Hour-time.Duration(len(*c)/4)*time.Second)

@@ -12,12 +12,38 @@ import (
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/functions/ipam/compose"
 	ct "ipam.cozystack.io/configuration-ipam/functions/ipam/compose/composetest"
+	"ipam.cozystack.io/configuration-ipam/internal/backend"
 )
 
 type outcome = compose.Outcome[ipam.ClassStatus]
 
+// once is a single pass.
+func once(class *ipam.IPAddressClass, w ...any) outcome {
+	return DecideAt(class, &input.Provisioner{}, ct.World(w), ct.Now)
+}
+
+// decide is the pass that follows once the backend's objects have been stored.
+// The contract stays as the world has it.
 func decide(class *ipam.IPAddressClass, w ...any) outcome {
-	return Decide(class, &input.Provisioner{}, ct.World(w))
+	return decideWith(class, &input.Provisioner{}, w)
+}
+
+func decideWith(class *ipam.IPAddressClass, in *input.Provisioner, w ct.World) outcome {
+	class = class.DeepCopy()
+	out := DecideAt(class, in, w, ct.Now)
+	class.Status.Ranges = out.Status.Ranges
+	return DecideAt(class, in, append(stored(out), w...), ct.Now)
+}
+
+// stored returns the backend's objects that a pass applies.
+func stored(out outcome) ct.World {
+	var w ct.World
+	for _, o := range out.Objects {
+		if o.Key != contractKey {
+			w = append(w, ct.Composed{Key: o.Key, Object: o})
+		}
+	}
+	return w
 }
 
 // listing returns a MetalLB class with the ranges.
@@ -63,8 +89,12 @@ func keysOf(out outcome) []string {
 
 func judged(c compose.Condition) func(*ipam.IPAddressClass) {
 	return func(class *ipam.IPAddressClass) {
-		class.Status.Conditions = []metav1.Condition{{Type: c.Type, Status: map[bool]metav1.ConditionStatus{true: "True", false: "False"}[c.True]}}
+		class.Status.Conditions = []metav1.Condition{{Type: c.Type, Status: statusOf(c), Reason: string(c.Reason)}}
 	}
+}
+
+func statusOf(c compose.Condition) metav1.ConditionStatus {
+	return map[bool]metav1.ConditionStatus{true: metav1.ConditionTrue, false: metav1.ConditionFalse}[c.True]
 }
 
 // checkKept checks that a pass changes nothing that serves an address.
@@ -73,6 +103,15 @@ func checkKept(t *testing.T, before inner.ContractSpec, out outcome) {
 	got := contractOf(out).Spec
 	got.Wanted = nil
 	ct.Equal(t, "The last good contract stays in force.", before, got)
-	ct.Equal(t, "Nothing else is written.", []string{contractKey}, keysOf(out))
+	ct.Equal(t, "Nothing is written but what is in force.", objectsOf(before), out.Objects[:len(out.Objects)-1])
 	ct.Equal(t, "The pool is kept, and the class is not ready.", []bool{true, false, false}, []bool{out.KeepRest, out.Healthy, configured(out).True})
+}
+
+// objectsOf returns the objects of a contract for MetalLB with no parameters.
+func objectsOf(c inner.ContractSpec) []backend.Object {
+	if len(c.Served) == 0 {
+		return nil
+	}
+	out := once(listing(ct.Public, c.Served...))
+	return out.Objects[:len(out.Objects)-1]
 }

@@ -29,6 +29,9 @@ type Effects struct {
 	// KeepRest keeps, as they are, the composed resources that Objects omits.
 	// Crossplane deletes them otherwise.
 	KeepRest bool
+	// Halt, if set, ends the pass with this Fatal result. Crossplane then writes
+	// the conditions and nothing else.
+	Halt string
 	// Unsure is set if something that should exist was not seen.
 	Unsure bool
 	// Queued is set while the XR waits in a backlog for the provider or the load balancer.

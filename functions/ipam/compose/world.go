@@ -10,6 +10,7 @@ import (
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/internal/backend"
 	"ipam.cozystack.io/configuration-ipam/internal/binding"
+	"ipam.cozystack.io/configuration-ipam/internal/iprange"
 )
 
 // LabelComposite is where Crossplane names the XR that composed an object.
@@ -35,6 +36,24 @@ type World interface { //nolint:interfacebloat // One typed lookup for each kind
 
 	// Composed returns the XR's own resource of that key.
 	Composed(key string) *backend.Observed
+}
+
+// A Pipeline is a World that also knows what the steps before ours compose.
+type Pipeline interface {
+	Earlier() []backend.Object
+}
+
+// Earlier returns what the steps before ours compose.
+func Earlier(w World) []backend.Object {
+	if p, ok := w.(Pipeline); ok {
+		return p.Earlier()
+	}
+	return nil
+}
+
+// Confirmed returns the addresses that a class's pool has been seen to cover.
+func Confirmed(c *inner.ContractSpec) iprange.Set {
+	return iprange.Of(c.Served...).Minus(iprange.Of(c.Unconfirmed...))
 }
 
 // SpecOf decodes an object's spec. It is nil for a nil or unreadable object.

@@ -92,7 +92,7 @@ func (j *judge) footing(release bool) footing {
 	if holder, ok := j.driver.(backend.Holder); ok && j.contract.Backing == inner.BackingHolder {
 		return j.holder(holder)
 	}
-	if j.contract.Backing == inner.BackingPool && !iprange.Of(j.contract.Served...).Contains(j.address) {
+	if j.contract.Backing == inner.BackingPool && !compose.Confirmed(j.contract).Contains(j.address) {
 		return footing{trouble: compose.Because(compose.Passing, ipam.ReasonNotServed,
 			"The pool of class %q does not cover the address yet. If this lasts, another class or pool has it: write the entry there.", j.entry.Spec.ClassName)}
 	}

@@ -21,7 +21,7 @@ const afterChange = 30 * time.Second
 // than the one that the function saw.
 func (p pass) changesStatus(conditions []compose.Condition, before []metav1.Condition) bool {
 	generation := at(p.req.GetObserved().GetComposite().GetResource(), "metadata", "generation").GetNumberValue()
-	synced := meta.FindStatusCondition(before, "Synced")
+	synced := meta.FindStatusCondition(before, compose.TypeSynced)
 	if synced == nil || synced.ObservedGeneration != int64(generation) {
 		return true
 	}

@@ -2,10 +2,12 @@ package runner
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 
 	fnv1 "github.com/crossplane/function-sdk-go/proto/v1"
+	"github.com/crossplane/function-sdk-go/response"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/structpb"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -47,6 +49,13 @@ func (p pass) respond(status any, effects *compose.Effects, before []metav1.Cond
 	}
 	p.rsp.Meta.Ttl = durationpb.New(ttl)
 	return nil
+}
+
+func (p pass) halt(effects *compose.Effects, before []metav1.Condition) {
+	for _, c := range effects.Conditions {
+		p.report(c, meta.FindStatusCondition(before, c.Type))
+	}
+	response.Fatal(p.rsp, errors.New(effects.Halt))
 }
 
 func encode(v any) (*structpb.Struct, error) {

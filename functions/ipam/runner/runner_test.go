@@ -84,6 +84,17 @@ func TestAClassThatFindsNothingKeepsWhatItComposed(t *testing.T) {
 		message(&fnv1.RunFunctionResponse{}, testdata(t, "class-at-rest")).GetDesired(), call(t, req).GetDesired(), protocmp.Transform())
 }
 
+func TestAClassHaltsAfterARefusedWrite(t *testing.T) {
+	const refusal = `cannot apply composed resource "pool": the webhook says no`
+	class := ct.Class(ct.Public, "metallb", "addresses: [203.0.113.0/24]")
+	class.Status.Conditions = []metav1.Condition{{Type: "Synced", Status: metav1.ConditionFalse, Message: refusal}}
+	rsp := call(t, request(class, nil))
+	configured := rsp.GetConditions()[0]
+	ct.Equal(t, "Crossplane keeps the conditions of a Fatal pass, and writes nothing else.",
+		[]any{true, string(ipam.ReasonWriteFailed), 0}, []any{fatal(rsp), configured.GetReason(), len(rsp.GetDesired().GetResources())})
+	ct.Mentions(t, configured.GetMessage(), refusal)
+}
+
 func checkKept(t *testing.T, req *fnv1.RunFunctionRequest, rsp *fnv1.RunFunctionResponse) {
 	t.Helper()
 	observed, desired := req.GetObserved(), rsp.GetDesired()

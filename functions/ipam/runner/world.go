@@ -139,3 +139,12 @@ func (w *world) Composed(key string) *backend.Observed {
 	}
 	return o
 }
+
+// Earlier implements compose.Pipeline.
+func (w *world) Earlier() []backend.Object {
+	var out []backend.Object
+	for key, r := range w.req.GetDesired().GetResources() {
+		out = append(out, backend.Object{Key: key, Spec: at(r.GetResource(), "spec").AsInterface()})
+	}
+	return out
+}

@@ -16,6 +16,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
@@ -38,6 +39,10 @@ var (
 var Backend = backend.Backend{
 	Name: "cilium", Keys: keys, New: newDriver,
 	Resources: []backend.Resources{{Group: "cilium.io", Plurals: []string{"ciliumloadbalancerippools", "ciliuml2announcementpolicies", "ciliumbgpadvertisements"}}},
+	Controller: &backend.Controller{
+		Labels:     []labels.Set{{"io.cilium/app": "operator"}},
+		MinVersion: "v1.18.2", Because: "earlier ones lack cilium.io/v2 pools, or renumber Services when a pool grows",
+	},
 }
 
 // Ways to announce a pool.

@@ -48,6 +48,7 @@ func TestObjects(t *testing.T) {
   metadata: {name: ipam-public}
   spec:
     blocks: [{start: 192.0.2.9, stop: 192.0.2.20}, {cidr: "2001:db8::/64"}]
+    disabled: false
     serviceSelector: &ours {matchLabels: {ipam.cozystack.io/class: public}}`
 	for parameters, want := range map[string]string{
 		"{advertisement: None}": pool,

@@ -2,7 +2,9 @@ package cilium
 
 import (
 	"cmp"
+	"encoding/json"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"ipam.cozystack.io/configuration-ipam/internal/backend"
@@ -19,6 +21,8 @@ const (
 type poolSpec struct {
 	Blocks          []block              `json:"blocks"`
 	ServiceSelector metav1.LabelSelector `json:"serviceSelector"`
+	// Disabled is stated, so that Crossplane owns it and undoes another's edit.
+	Disabled bool `json:"disabled"`
 }
 
 type block struct {
@@ -51,22 +55,23 @@ type bgpService struct {
 // Objects renders the pool and its announcement. Both select Services, and
 // neither announces spec.externalIPs.
 func (d *driver) Objects(served iprange.Set) []backend.Object {
-	meta := backend.Metadata{Name: backend.ObjectName(d.class)}
+	metadata := backend.Metadata{Name: backend.ObjectName(d.class)}
 	pinned := backend.PinnedServices(d.class)
 	objects := []backend.Object{{
-		Key: "pool", APIVersion: apiVersion, Kind: poolKind, Metadata: meta,
+		Key: "pool", APIVersion: apiVersion, Kind: poolKind, Metadata: metadata,
 		Spec: poolSpec{Blocks: blocksOf(served), ServiceSelector: pinned},
 	}}
 	switch d.Advertisement {
 	case modeL2:
 		objects = append(objects, backend.Object{
-			Key: "l2-advertisement", APIVersion: "cilium.io/v2alpha1", Kind: "CiliumL2AnnouncementPolicy", Metadata: meta,
-			Spec: l2PolicySpec{ServiceSelector: pinned, LoadBalancerIPs: true, NodeSelector: d.NodeSelector, Interfaces: d.Interfaces},
+			Key: "l2-advertisement", APIVersion: "cilium.io/v2alpha1", Kind: "CiliumL2AnnouncementPolicy", Metadata: metadata,
+			Spec:    l2PolicySpec{ServiceSelector: pinned, LoadBalancerIPs: true, NodeSelector: d.NodeSelector, Interfaces: d.Interfaces},
+			Guarded: []string{"nodeSelector", "interfaces"},
 		})
 	case modeBGP:
-		meta.Labels = d.AdvertisementLabels
+		metadata.Labels = d.AdvertisementLabels
 		objects = append(objects, backend.Object{
-			Key: "bgp-advertisement", APIVersion: apiVersion, Kind: "CiliumBGPAdvertisement", Metadata: meta,
+			Key: "bgp-advertisement", APIVersion: apiVersion, Kind: "CiliumBGPAdvertisement", Metadata: metadata,
 			Spec: bgpSpec{Advertisements: []bgpAdvertisement{{
 				Type: "Service", Service: bgpService{Addresses: []string{"LoadBalancerIP"}}, Selector: pinned,
 			}}},
@@ -101,4 +106,17 @@ func (d *driver) ReadPool(pool backend.Observed) (all, usable iprange.Set, err e
 		ranges[i] = cmp.Or(b.CIDR, b.Start+"-"+cmp.Or(b.Stop, b.Start))
 	}
 	return backend.ParsePool(pool.Name, ranges)
+}
+
+// Fault reports a pool that Cilium has disabled because an older one overlaps it.
+func (d *driver) Fault(o backend.Observed) string {
+	var status struct {
+		Conditions []metav1.Condition `json:"conditions"`
+	}
+	// With no status to read, Cilium has no objection.
+	_ = json.Unmarshal(o.Status, &status)
+	if c := meta.FindStatusCondition(status.Conditions, "cilium.io/PoolConflict"); c != nil && c.Status == metav1.ConditionTrue {
+		return cmp.Or(c.Message, c.Reason)
+	}
+	return ""
 }

@@ -13,6 +13,7 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/internal/backend"
@@ -27,8 +28,19 @@ var keys = backend.Keys{
 
 // Backend is MetalLB.
 var Backend = backend.Backend{
-	Name: "metallb", Keys: keys, New: newDriver,
-	Resources: []backend.Resources{{Group: "metallb.io", Plurals: []string{"ipaddresspools", "l2advertisements", "bgpadvertisements"}}},
+	Name: "metallb", Keys: keys, New: newDriver, Controller: controller,
+	Resources: []backend.Resources{
+		{Group: "metallb.io", Plurals: []string{"ipaddresspools", "l2advertisements", "bgpadvertisements"}},
+		{Group: "metallb.io", Plurals: []string{"communities"}, ReadOnly: true},
+	},
+}
+
+var controller = &backend.Controller{
+	Labels: []labels.Set{
+		{"app": "metallb", "component": "controller"},
+		{"app.kubernetes.io/name": "metallb", "app.kubernetes.io/component": "controller"},
+	},
+	MinVersion: "v0.14.9", Because: "earlier ones do not read annotation " + keys.Pin[0],
 }
 
 // Ways to announce a pool.

@@ -46,7 +46,8 @@ func TestObjects(t *testing.T) {
   spec:
     addresses: [192.0.2.7/32, 192.0.2.9-192.0.2.20, "2001:db8::/64"]
     autoAssign: false
-    serviceAllocation: {serviceSelectors: [{matchLabels: {ipam.cozystack.io/class: public}}]}
+    avoidBuggyIPs: false
+    serviceAllocation: {serviceSelectors: [{matchLabels: {ipam.cozystack.io/class: public}}], namespaces: [], namespaceSelectors: []}
 - apiVersion: metallb.io/v1beta1
   kind: BGPAdvertisement
   metadata: {name: ipam-public, namespace: lb}

@@ -18,15 +18,19 @@ const (
 	poolKind   = "IPAddressPool"
 )
 
+// poolSpec states even the empty values of the fields that keep Services out.
+// Crossplane then owns them, and undoes another's edit.
 type poolSpec struct {
 	Addresses         []string           `json:"addresses"`
 	AutoAssign        bool               `json:"autoAssign"`
-	AvoidBuggyIPs     bool               `json:"avoidBuggyIPs,omitempty"`
+	AvoidBuggyIPs     bool               `json:"avoidBuggyIPs"`
 	ServiceAllocation *serviceAllocation `json:"serviceAllocation,omitempty"`
 }
 
 type serviceAllocation struct {
-	ServiceSelectors []metav1.LabelSelector `json:"serviceSelectors"`
+	ServiceSelectors   []metav1.LabelSelector `json:"serviceSelectors"`
+	Namespaces         []string               `json:"namespaces"`
+	NamespaceSelectors []metav1.LabelSelector `json:"namespaceSelectors"`
 }
 
 type advertisementSpec struct {
@@ -50,7 +54,9 @@ func (d *driver) Objects(served iprange.Set) []backend.Object {
 		Spec: poolSpec{
 			Addresses: served.Strings(),
 			ServiceAllocation: &serviceAllocation{
-				ServiceSelectors: []metav1.LabelSelector{backend.PinnedServices(d.class)},
+				ServiceSelectors:   []metav1.LabelSelector{backend.PinnedServices(d.class)},
+				Namespaces:         []string{},
+				NamespaceSelectors: []metav1.LabelSelector{},
 			},
 		},
 	}, {
@@ -62,6 +68,7 @@ func (d *driver) Objects(served iprange.Set) []backend.Object {
 			Peers:          d.Peers,
 			Communities:    d.Communities,
 		},
+		Guarded: []string{"nodeSelectors", "interfaces", "peers", "serviceSelectors"},
 	}}
 }
 

@@ -49,6 +49,7 @@ func (d *driver) Extend(served iprange.Set, existing []backend.Observed) []backe
 			Key: "pool" + first, APIVersion: apiVersion, Kind: poolKind,
 			Metadata: backend.Metadata{Name: poolName(d.class, first)},
 			Spec:     eipSpec{parameters: d.parameters, Address: address},
+			Guarded:  []string{"disable", "namespaces", "namespaceSelector"},
 		}
 	}
 	slices.SortFunc(objects, func(a, b backend.Object) int { return cmp.Compare(a.Key, b.Key) })

@@ -201,8 +201,19 @@ spec:
                   in its census.
                 type: string
               served:
-                description: What the load balancer serves for this class. No two
-                  classes overlap here.
+                description: |-
+                  What the load balancer serves for this class, or is about to. No two classes
+                  overlap here.
+                items:
+                  type: string
+                type: array
+              suspended:
+                description: The pool or the advertisement in force is gone or disabled,
+                  so no claim binds.
+                type: boolean
+              unconfirmed:
+                description: The part of served that the class's pool has not been
+                  seen to cover yet.
                 items:
                   type: string
                 type: array

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
@@ -20,7 +21,9 @@ func (r *Reconciler) claim(ctx context.Context, key string) error {
 	if c == nil || c.Note.State == binding.Bound {
 		r.desk.setbacks.forget(key)
 	}
+	work := view.Work{Kind: view.ClaimWork, Key: key}
 	if c == nil {
+		r.refusals.forget(work.String())
 		return nil
 	}
 	if c.DeletionTimestamp != nil {
@@ -39,14 +42,24 @@ func (r *Reconciler) claim(ctx context.Context, key string) error {
 	default:
 		err = r.start(ctx, c)
 	}
-	if err != nil {
+	if refusal := refusalIn(err); refusal != "" {
+		r.refusals.set(work.String(), refusal)
+	} else if err != nil {
 		return err
 	}
 	// The steps above may have written the claim.
-	if now := r.View.Claim(key); now != nil && now.UID == c.UID {
-		return r.report(ctx, now, missing)
+	now := r.View.Claim(key)
+	if now == nil || now.UID != c.UID {
+		return err
 	}
-	return nil
+	switch {
+	case err != nil && c.Status.Observed != nil:
+		missing = c.Status.Observed.Missing
+	case err == nil && len(r.entriesHeldBy(now)) == len(now.Spec.Family.Singles()):
+		// Not on any success: undoing a refused attempt succeeds too.
+		r.refusals.forget(work.String())
+	}
+	return errors.Join(err, r.report(ctx, now, missing))
 }
 
 // withdraw takes back the offer under a key, unless it was made for the claim
@@ -152,7 +165,7 @@ func shown(c *view.Claim, e *ipam.IPAddress) bool {
 }
 
 func (r *Reconciler) report(ctx context.Context, c *view.Claim, missing []string) error {
-	seen := ipam.ClaimObservation{Missing: missing}
+	seen := ipam.ClaimObservation{Missing: missing, Refused: r.refusedFor(c)}
 	for _, s := range r.servicesOf(c) {
 		seen.Services = append(seen.Services, s.Name)
 	}
@@ -170,10 +183,22 @@ func (r *Reconciler) report(ctx context.Context, c *view.Claim, missing []string
 			seen.Waiting = o.Waiting
 		}
 	}
+	if r.awaitsDeletedClass(c) {
+		seen.Waiting = ipam.ReasonClassDeleting
+	}
 	if equality.Semantic.DeepEqual(before, seen) {
 		return nil
 	}
 	return observe(ctx, r, c.IPAddressClaim, func(c *ipam.IPAddressClaim) { c.Status.Observed = &seen })
+}
+
+// awaitsDeletedClass reports whether a pinned Service lacks the claim's address
+// while the class is being deleted. No function runs on such a class, so its
+// contract cannot say that its pool is gone.
+func (r *Reconciler) awaitsDeletedClass(c *view.Claim) bool {
+	class := r.View.Class(c.Note.Class)
+	return class != nil && class.DeletionTimestamp != nil && c.Note.State == binding.Bound &&
+		slices.ContainsFunc(r.servicesOf(c), func(s *binding.Service) bool { return len(s.Stamp.Entries) > 0 && !s.Balanced() })
 }
 
 // servicesOf returns the Services that name the claim, and those of its

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	inner "ipam.cozystack.io/configuration-ipam/apis/inner/v1alpha1"
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
@@ -47,6 +49,12 @@ func (r *Reconciler) class(ctx context.Context, name string) error {
 		}
 	}
 
+	if class != nil && class.DeletionTimestamp != nil {
+		var err error
+		if class, err = r.reportDeletion(ctx, class); err != nil {
+			return err
+		}
+	}
 	switch {
 	case class != nil && contract != nil:
 		return r.takeCensus(ctx, class, contract)
@@ -56,6 +64,20 @@ func (r *Reconciler) class(ctx context.Context, name string) error {
 		r.censusAt.forget(name)
 		return nil
 	}
+}
+
+// reportDeletion corrects the last word of the function, which Crossplane does
+// not run on a deleted class.
+func (r *Reconciler) reportDeletion(ctx context.Context, class *ipam.IPAddressClass) (*ipam.IPAddressClass, error) {
+	next := class.DeepCopy()
+	if !apimeta.SetStatusCondition(&next.Status.Conditions, metav1.Condition{
+		Type: ipam.TypeConfigured, Status: metav1.ConditionFalse, Reason: string(ipam.ReasonClassDeleting), LastTransitionTime: *r.timestamp(),
+		Message: "The class was deleted, and goes with its last entry. Until then no claim binds, and nothing repairs its pool. " +
+			"To bring it back, run: kubectl ipam recover " + class.Name,
+	}) {
+		return class, nil
+	}
+	return next, r.learn(class, next, "report on", r.Cluster.Observe(ctx, class, next))
 }
 
 // plan answers the waiters that have no open offer.

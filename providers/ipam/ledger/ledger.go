@@ -73,6 +73,8 @@ type Reconciler struct {
 	censusAt memo[time.Time]
 	since    memo[map[string]time.Time]
 	warned   memo[[]warning]
+	// refusals holds the API server's answer to each piece of work that it refuses.
+	refusals memo[string]
 }
 
 // New returns a Reconciler.
@@ -83,6 +85,12 @@ func New(c Config) *Reconciler {
 
 // Reconcile does one piece of work. The same work must not run twice at once.
 func (r *Reconciler) Reconcile(ctx context.Context, w view.Work) error {
+	err := r.dispatch(ctx, w)
+	r.noteOutcome(w, err)
+	return err
+}
+
+func (r *Reconciler) dispatch(ctx context.Context, w view.Work) error {
 	switch w.Kind {
 	case view.ClassWork:
 		return r.class(ctx, w.Key)

@@ -82,7 +82,7 @@ type patience struct {
 }
 
 func (r *Reconciler) patienceFor(w view.Work) *patience {
-	return &patience{r: r, work: w, before: r.since.get(string(w.Kind) + ":" + w.Key), still: map[string]time.Time{}}
+	return &patience{r: r, work: w, before: r.since.get(w.String()), still: map[string]time.Time{}}
 }
 
 // lasted reports whether every pass for the last d has asked about the same thing.
@@ -102,7 +102,7 @@ func (p *patience) lasted(what string, d time.Duration) bool {
 
 // end forgets whatever this pass did not ask about.
 func (p *patience) end() {
-	key := string(p.work.Kind) + ":" + p.work.Key
+	key := p.work.String()
 	if len(p.still) == 0 {
 		p.r.since.forget(key)
 	} else {

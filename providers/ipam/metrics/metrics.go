@@ -33,6 +33,8 @@ var (
 		"IPAddressClaims by phase.", "class", "phase")
 	pending = describe("ipam_pending_claims",
 		"Pending claims by the reason of their Bound condition.", "class", "reason")
+	unattached = describe("ipam_unattached_claims",
+		"Bound claims that are on their way to or from a Service, or stuck there, by the reason of their Attached condition.", "class", "reason")
 	oldestPending = describe("ipam_oldest_pending_claim_timestamp_seconds",
 		"When the oldest of those claims was created.", "class", "reason")
 )
@@ -51,7 +53,7 @@ type Collector struct {
 
 // Describe sends the description of every metric.
 func (c Collector) Describe(out chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{active, configured, cordoned, capacity, free, entries, holdings, claims, pending, oldestPending} {
+	for _, d := range []*prometheus.Desc{active, configured, cordoned, capacity, free, entries, holdings, claims, pending, oldestPending, unattached} {
 		out <- d
 	}
 	c.BindTimes.byClass.Describe(out)

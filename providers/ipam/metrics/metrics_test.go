@@ -61,6 +61,12 @@ func claim(name, class string, created int64, phase ipam.ClaimPhase, reason ipam
 	return c
 }
 
+func seated(name string, phase ipam.ClaimPhase, status metav1.ConditionStatus, reason ipam.Reason) *ipam.IPAddressClaim {
+	c := claim(name, public.Name, 1, phase, "")
+	c.Status.Conditions = []metav1.Condition{{Type: ipam.TypeAttached, Status: status, Reason: string(reason)}}
+	return c
+}
+
 func collectorOf(objects ...metav1.Object) Collector {
 	c := Collector{View: view.New(func(view.Work) {}), Whole: func() bool { return true }, BindTimes: NewBindTimes()}
 	for _, o := range objects {
@@ -180,6 +186,17 @@ func TestCollect(t *testing.T) {
 			},
 			prefix: "ipam_pending_claims",
 			want:   series{"public Exhausted": 2, "public NotReconciled": 1},
+		},
+		"Unattached": {
+			reason: "Only Bound claims count, and of those neither the attached nor the idle.",
+			objects: []metav1.Object{
+				public, claim("new", "public", 1, ipam.ClaimBound, ipam.ReasonBound), seated("pending", ipam.ClaimPending, "False", ipam.ReasonNotBound),
+				seated("used", ipam.ClaimBound, "True", ipam.ReasonAttached), seated("idle", ipam.ClaimBound, "False", ipam.ReasonIdle),
+				seated("x", ipam.ClaimBound, "False", ipam.ReasonWriteFailed), seated("y", ipam.ClaimBound, "False", ipam.ReasonWriteFailed),
+				seated("z", ipam.ClaimBound, "Unknown", "FatalError"),
+			},
+			prefix: "ipam_unattached_claims",
+			want:   series{"public WriteFailed": 2, "public FatalError": 1},
 		},
 		"OldestPending": {
 			reason: "The oldest waiter sets the time, wherever its name sorts.",

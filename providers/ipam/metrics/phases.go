@@ -5,6 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 )
@@ -44,10 +45,14 @@ func (s scrape) entries(all []*ipam.IPAddress) {
 
 func (s scrape) claims() {
 	counts := zeroes(s, ipam.ClaimPending, ipam.ClaimBound, ipam.ClaimLost)
-	waiting, oldest := map[cell]int64{}, map[cell]int64{}
+	waiting, oldest, between := map[cell]int64{}, map[cell]int64{}, map[cell]int64{}
 	for _, c := range s.view.Claims() {
 		class, phase := s.classLabel(cmp.Or(c.Status.ClassName, c.Spec.ClassName)), cmp.Or(c.Status.Phase, ipam.ClaimPending)
 		counts[cell{class, string(phase)}]++
+		attached := meta.FindStatusCondition(c.Status.Conditions, ipam.TypeAttached)
+		if phase == ipam.ClaimBound && attached != nil && attached.Status != metav1.ConditionTrue && attached.Reason != string(ipam.ReasonIdle) {
+			between[cell{class, attached.Reason}]++
+		}
 		if phase != ipam.ClaimPending {
 			continue
 		}
@@ -62,5 +67,6 @@ func (s scrape) claims() {
 	}
 	s.cells(claims, counts)
 	s.cells(pending, waiting)
+	s.cells(unattached, between)
 	s.cells(oldestPending, oldest)
 }

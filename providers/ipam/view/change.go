@@ -16,7 +16,14 @@ import (
 // the changed object. Either of before and after may be nil.
 
 func (v *View) classChanged(before, after *ipam.IPAddressClass) {
-	v.wakeAll(ClassWork, cmp.Or(after, before).Name)
+	name := cmp.Or(after, before).Name
+	v.wakeAll(ClassWork, name)
+	deleting := func(c *ipam.IPAddressClass) bool { return c != nil && c.DeletionTimestamp != nil }
+	if deleting(before) != deleting(after) {
+		for _, service := range v.servicesOfClass[name] {
+			v.wakeAll(ClaimWork, termsOfService(v.services.rows[service]).claims...)
+		}
+	}
 }
 
 func (v *View) contractChanged(before, after *inner.ClassContract) {

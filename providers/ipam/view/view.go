@@ -35,6 +35,8 @@ type Work struct {
 	Key  string
 }
 
+func (w Work) String() string { return string(w.Kind) + ":" + w.Key }
+
 // Key returns the key of an object: namespace/name, or the name alone.
 func Key(namespace, name string) string {
 	if namespace == "" {

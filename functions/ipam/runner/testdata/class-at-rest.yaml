@@ -38,7 +38,8 @@ desired:
         spec:
           addresses: [203.0.113.0/24]
           autoAssign: false
-          serviceAllocation: {serviceSelectors: [{matchLabels: {ipam.cozystack.io/class: public}}]}
+          avoidBuggyIPs: false
+          serviceAllocation: {serviceSelectors: [{matchLabels: {ipam.cozystack.io/class: public}}], namespaces: [], namespaceSelectors: []}
     l2-advertisement:
       ready: READY_TRUE
       resource:

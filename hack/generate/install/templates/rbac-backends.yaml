@@ -1,3 +1,5 @@
+# Crossplane writes no status here. But after any failed write it checks its
+# rights on the status too, and would blame their lack for a webhook's refusal.
 {{range .}}{{if .Resources -}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -9,7 +11,12 @@ metadata:
 rules:
 {{- range .Resources}}
   - apiGroups: ["{{.Group}}"]
+{{- if .ReadOnly}}
     resources: [{{join .Plurals ", "}}]
+    verbs: [get, list, watch]
+{{- else}}
+    resources: [{{range $i, $plural := .Plurals}}{{if $i}}, {{end}}{{$plural}}, {{$plural}}/status{{end}}]
     verbs: [get, list, watch, create, update, patch, delete]
+{{- end}}
 {{- end}}
 {{end}}{{end -}}

@@ -1,0 +1,96 @@
+package claim
+
+import (
+	"cmp"
+	"encoding/json"
+
+	inner "ipam.cozystack.io/configuration-ipam/apis/inner/v1alpha1"
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/functions/ipam/compose"
+	"ipam.cozystack.io/configuration-ipam/internal/backend"
+	"ipam.cozystack.io/configuration-ipam/internal/binding"
+)
+
+// This file words the failures of other objects that stop a claim. A tenant can
+// read neither classes nor entries, so the claim has to tell.
+
+// classTroubles puts the reasons of a class's Configured condition in words that
+// name no backend.
+var classTroubles = map[ipam.Reason]string{
+	ipam.ReasonUnknownProvisioner: "its provisioner is unknown",
+	ipam.ReasonInvalidParameters:  "its parameters are invalid",
+	ipam.ReasonPoolNotFound:       "the pool that it names does not exist",
+	ipam.ReasonRangeOverlap:       "its ranges overlap others",
+	ipam.ReasonWriteFailed:        "its pool or advertisement cannot be written",
+	ipam.ReasonClassDeleting:      "it is being deleted",
+}
+
+// notInForce says why a class has no contract to bind under. Only then does a
+// claim watch its class, whose counts would wake it too often otherwise.
+func notInForce(name string, contract *inner.ClassContract, w compose.World) *compose.Cause {
+	if contract != nil && contract.Spec.Suspended {
+		return suspended(name)
+	}
+	found := w.Objects(backend.Selector{APIVersion: ipam.APIVersion, Kind: ipam.ClassKind, Name: name})
+	if len(found) == 0 && contract == nil {
+		return compose.Because(compose.Trouble, ipam.ReasonClassNotFound,
+			"Class %q does not exist. Check spec.className, or ask an administrator to create the class.", name)
+	}
+	var status ipam.ClassStatus
+	if len(found) > 0 {
+		// With no status to read, the class is new.
+		_ = json.Unmarshal(found[0].Status, &status)
+	}
+	if trouble := classTroubles[compose.ReasonOf(status.Conditions, ipam.TypeConfigured)]; trouble != "" {
+		return compose.Because(compose.Trouble, ipam.ReasonClassNotReady,
+			"Class %q is not in force: %s. Its Configured condition tells an administrator more.", name, trouble)
+	}
+	return compose.Because(compose.Trouble, ipam.ReasonClassNotReady, "Class %q is not in force yet. Its Configured condition tells an administrator why.", name)
+}
+
+func suspended(class string) *compose.Cause {
+	return compose.Because(compose.Trouble, ipam.ReasonClassNotReady,
+		"Class %q is not in force: its pool or advertisement is gone or disabled. Its Configured condition tells an administrator more.", class)
+}
+
+// refusedWrite words a refused write of the provider's to the named Service, or
+// for "" to anything else. It is nil if there is none.
+func refusedWrite(claim *ipam.IPAddressClaim, service string) *compose.Cause {
+	if refused := observed(claim).Refused; refused != nil && refused.Service == service {
+		return writeFailed(refused.Message)
+	}
+	return nil
+}
+
+func writeFailed(answer string) *compose.Cause {
+	return compose.Because(compose.Trouble, ipam.ReasonWriteFailed,
+		"A write for this claim is refused, and is tried again. Ask an administrator to allow it. The API server's answer: %s", answer)
+}
+
+// provisioning says why an entry that the claim has taken is not ready, or is nil.
+func provisioning(e *ipam.IPAddress) *compose.Cause {
+	switch failure := compose.WriteFailure(e.Status.Conditions); {
+	case failure != "":
+		return writeFailed(failure)
+	case e.Status.Phase != ipam.AddressPending:
+		return nil
+	case compose.ReasonOf(e.Status.Conditions, ipam.TypeBound) == ipam.ReasonCloudError:
+		return compose.Because(compose.Trouble, ipam.ReasonProvisioning,
+			"The request for an address has failed, and is tried again. Ask an administrator to look at IPAddress %q.", e.Name)
+	default:
+		return compose.Because(compose.Passing, ipam.ReasonProvisioning,
+			"The address is being set up. If this lasts, ask an administrator to look at IPAddress %q.", e.Name)
+	}
+}
+
+// attaching says what a Service that has won the address waits for.
+func (a *attacher) attaching(s *binding.Service) *compose.Cause {
+	cause := compose.Because(compose.Passing, ipam.ReasonAttaching, "Waiting for the load balancer to give Service %q the address.", s.Name)
+	switch {
+	case a.contract.Spec.Suspended:
+		cause = suspended(a.contract.Name)
+	case observed(a.claim).Waiting == ipam.ReasonClassDeleting:
+		cause.Message += " The class was deleted, so its pool may be gone: if this lasts, ask an administrator to recover the class."
+	}
+	return cmp.Or(refusedWrite(a.claim, s.Name), cause)
+}

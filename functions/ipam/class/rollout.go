@@ -1,0 +1,147 @@
+package class
+
+import (
+	"slices"
+	"strings"
+
+	inner "ipam.cozystack.io/configuration-ipam/apis/inner/v1alpha1"
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/functions/ipam/compose"
+	"ipam.cozystack.io/configuration-ipam/internal/backend"
+	"ipam.cozystack.io/configuration-ipam/internal/backend/catalog"
+	"ipam.cozystack.io/configuration-ipam/internal/iprange"
+)
+
+// A rollout compares the backend's objects with what a class wants of them.
+//
+// Crossplane deletes what a pass leaves out before it applies the rest, applies
+// in no order, and stops at the first refusal. So a change takes several passes:
+// each changes one object and keeps all others, and only when every object has
+// been seen does the contract follow and the obsolete objects go.
+type rollout struct {
+	class  *ipam.IPAddressClass
+	before *inner.ContractSpec
+	world  compose.World
+	// driver and inForce are those of the contract in force, if there is one.
+	driver  backend.Driver
+	inForce []backend.Object
+}
+
+func newRollout(class *ipam.IPAddressClass, before *inner.ContractSpec, w compose.World) rollout {
+	r := rollout{class: class, before: before, world: w}
+	r.driver, _ = catalog.Driver(class.Name, before)
+	ranged, ok := r.driver.(backend.Ranged)
+	served := compose.Confirmed(before)
+	if !ok || before.Backing != inner.BackingPool || served.Empty() {
+		return r
+	}
+	c := coverage{class: class, driver: ranged, backing: before.Backing, before: before, world: w}
+	// Our cached contract may be behind the pool, and a repair must not shrink that.
+	if reader, ok := ranged.(backend.PoolReader); ok {
+		for _, o := range c.objects(served) {
+			if live := w.Composed(o.Key); live != nil && o.Kind == reader.Pools().Kind {
+				covered, _, _ := reader.ReadPool(*live)
+				served = served.Union(covered)
+			}
+		}
+	}
+	r.inForce = c.objects(served)
+	return r
+}
+
+// keyed gives an object that has moved a key of its own. Under its old key,
+// Crossplane would keep it where it was.
+func keyed(o backend.Object, w compose.World) backend.Object {
+	moved := strings.TrimSuffix(o.Key+"-"+strings.ToLower(o.Kind)+"-"+o.Metadata.Namespace, "-")
+	old := w.Composed(o.Key)
+	if w.Composed(moved) != nil || old != nil && (old.Kind != o.Kind || old.Namespace != o.Metadata.Namespace) {
+		o.Key = moved
+	}
+	return o
+}
+
+// live returns the composed object, unless it is missing or on its way out.
+func (r rollout) live(o backend.Object) *backend.Observed {
+	if live := r.world.Composed(o.Key); live != nil && live.DeletionTimestamp == nil {
+		return live
+	}
+	return nil
+}
+
+// seen reports whether the object exists as wanted.
+func (r rollout) seen(o backend.Object) bool {
+	live := r.live(o)
+	return live != nil && o.Matches(*live) && !slices.ContainsFunc(o.Added(*live), func(field string) bool { return r.wrote(o.Key, field) })
+}
+
+// wrote reports whether the configuration in force sets a field, which a change
+// that drops it has yet to remove.
+func (r rollout) wrote(key, field string) bool {
+	return slices.ContainsFunc(r.inForce, func(o backend.Object) bool { return o.Key == key && o.Sets(field) })
+}
+
+// step returns the objects to apply in this pass, and whether all have been seen.
+func (r rollout) step(want []backend.Object) (apply []backend.Object, done bool) {
+	i := slices.IndexFunc(want, func(o backend.Object) bool { return !r.seen(o) })
+	if i < 0 || !slices.ContainsFunc(want, func(o backend.Object) bool { return r.live(o) != nil }) {
+		return want, i < 0
+	}
+	return want[:i+1], false
+}
+
+// declaredSeen reports whether the pipeline's earlier steps, which render a
+// declared backend's pool from status.ranges, have caught up with a contract.
+func (r rollout) declaredSeen(c *inner.ContractSpec) bool {
+	if c.Declared == nil {
+		return true
+	}
+	told := iprange.Of(c.Served...).Minus(iprange.Of(r.class.Status.Ranges...)).Empty()
+	return told && !slices.ContainsFunc(compose.Earlier(r.world), func(o backend.Object) bool { return !r.seen(o) })
+}
+
+// missing reports whether an object of the configuration in force is gone.
+func (r rollout) missing() bool {
+	if r.before.Declared != nil {
+		return slices.ContainsFunc(compose.Earlier(r.world), func(o backend.Object) bool { return r.live(o) == nil })
+	}
+	return slices.ContainsFunc(r.inForce, r.gone)
+}
+
+// gone also looks by name, since a class that was created again has no
+// reference to its objects yet.
+func (r rollout) gone(o backend.Object) bool {
+	return r.live(o) == nil && len(r.world.Objects(o.Selector())) == 0
+}
+
+// misplaced reports whether the next contract only corrects where the pool goes,
+// and there is nothing at the old place for entries to lose.
+func (r rollout) misplaced(next *inner.ContractSpec) bool {
+	return next.Provisioner == r.before.Provisioner && next.Backing == r.before.Backing && next.Placement != r.before.Placement &&
+		len(r.inForce) > 0 && !slices.ContainsFunc(r.inForce, func(o backend.Object) bool { return !r.gone(o) })
+}
+
+// drift says what keeps objects that are as we wrote them from serving, and
+// whether that stops all of their addresses.
+func (r rollout) drift(objects []backend.Object) (cause *compose.Cause, total bool) {
+	for _, o := range objects {
+		live := r.live(o)
+		if reporter, ok := r.driver.(backend.FaultReporter); ok && reporter.Fault(*live) != "" {
+			return compose.Because(compose.Trouble, ipam.ReasonBackendDrift,
+				"The load balancer does not use %s %q: %s", o.Kind, live.Name, reporter.Fault(*live)), true
+		}
+		if added := o.Added(*live); len(added) > 0 {
+			cause = compose.Because(compose.Trouble, ipam.ReasonBackendDrift,
+				"Someone has added spec.%s to %s %q, which changes what it serves. Remove it there; if the class has a parameter for it, set that instead.", added[0], o.Kind, live.Name)
+		}
+	}
+	return cause, false
+}
+
+// unconfirmed returns the contract in force, with the next one's new addresses
+// kept from other classes but not handed out.
+func (r rollout) unconfirmed(next *inner.ContractSpec) inner.ContractSpec {
+	c, confirmed := *r.before, compose.Confirmed(r.before)
+	added := iprange.Of(next.Served...).Minus(confirmed)
+	c.Served, c.Unconfirmed, c.Wanted = confirmed.Union(added).Strings(), added.Strings(), nil
+	return c
+}

@@ -1,0 +1,95 @@
+package ledger
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	kerrors "k8s.io/apimachinery/pkg/api/errors"
+
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/internal/binding"
+	"ipam.cozystack.io/configuration-ipam/providers/ipam/view"
+)
+
+// passing are the API server's answers that a retry gets past with nobody's help.
+var passing = []int32{
+	http.StatusNotFound, http.StatusConflict, http.StatusGone,
+	http.StatusTooManyRequests, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
+}
+
+// refusalIn returns the API server's answer if it refused a request, as RBAC, an
+// admission policy or a webhook that is down makes it. Otherwise it returns "".
+func refusalIn(err error) string {
+	status, ok := errors.AsType[*kerrors.StatusError](err)
+	if !ok || slices.Contains(passing, status.ErrStatus.Code) || kerrors.IsServerTimeout(status) {
+		return ""
+	}
+	return fmt.Sprintf("%.1000s", status.ErrStatus.Message)
+}
+
+// noteOutcome remembers whether work on a class, an entry or a Service was
+// refused, and has the claims that wait for it report any change.
+func (r *Reconciler) noteOutcome(w view.Work, err error) {
+	refusal := refusalIn(err)
+	if w.Kind == view.ClaimWork || err != nil && refusal == "" || refusal == r.refusals.get(w.String()) {
+		return
+	}
+	if r.refusals.set(w.String(), refusal); refusal == "" {
+		r.refusals.forget(w.String())
+	}
+
+	var claims []*view.Claim
+	switch w.Kind {
+	case view.ClassWork:
+		claims = r.View.Waiters(w.Key)
+	case view.EntryWork:
+		claims = r.View.ClaimsNoting(w.Key)
+	case view.ServiceWork:
+		if s := r.View.Service(w.Key); s != nil {
+			claims = r.claimsOf(s)
+			if refusal != "" {
+				r.Cluster.Warn(s.Service, ipam.ReasonWriteFailed, refusal)
+			}
+		}
+	}
+	for _, c := range claims {
+		r.Wake(view.Work{Kind: view.ClaimWork, Key: view.KeyOf(c)}, 0)
+	}
+}
+
+// claimsOf returns the claims that a Service names or is still pinned for.
+func (r *Reconciler) claimsOf(s *binding.Service) []*view.Claim {
+	var claims []*view.Claim
+	for _, name := range slices.Concat(s.Claims, s.Stamp.Claims) {
+		if c := r.View.Claim(view.Key(s.Namespace, name)); c != nil {
+			claims = append(claims, c)
+		}
+	}
+	return claims
+}
+
+// refusedFor returns a refused write that the claim waits for, or nil.
+func (r *Reconciler) refusedFor(c *view.Claim) *ipam.RefusedWrite {
+	works := []view.Work{{Kind: view.ClaimWork, Key: view.KeyOf(c)}}
+	switch {
+	case c.Waiting():
+		works = append(works, view.Work{Kind: view.ClassWork, Key: c.Status.ClassName})
+	case c.Note.State == binding.Taking:
+		for _, name := range c.Note.Entries {
+			works = append(works, view.Work{Kind: view.EntryWork, Key: name})
+		}
+	}
+	for _, w := range works {
+		if refusal := r.refusals.get(w.String()); refusal != "" {
+			return &ipam.RefusedWrite{Message: refusal}
+		}
+	}
+	for _, s := range r.servicesOf(c) {
+		if refusal := r.refusals.get(view.Work{Kind: view.ServiceWork, Key: view.KeyOf(s)}.String()); refusal != "" {
+			return &ipam.RefusedWrite{Service: s.Name, Message: refusal}
+		}
+	}
+	return nil
+}
