@@ -144,6 +144,7 @@ spec:
   - start: 203.0.113.2
     stop: 203.0.113.255
   - cidr: 2001:db8:1::/112
+  disabled: false
   serviceSelector:
     matchLabels:
       ipam.cozystack.io/class: public

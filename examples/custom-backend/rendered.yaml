@@ -146,15 +146,3 @@ kind: Result
 message: 'Pipeline step "configure": The class is in force.'
 reason: Configured
 severity: Normal
----
-apiVersion: render.crossplane.io/v1beta1
-kind: Result
-message: Composed resource "acme-advertisement" is not yet ready
-reason: ComposeResources
-severity: Normal
----
-apiVersion: render.crossplane.io/v1beta1
-kind: Result
-message: Composed resource "acme-pool" is not yet ready
-reason: ComposeResources
-severity: Normal

@@ -143,7 +143,10 @@ spec:
   - 203.0.113.0/24
   - 2001:db8:1::/112
   autoAssign: false
+  avoidBuggyIPs: false
   serviceAllocation:
+    namespaceSelectors: []
+    namespaces: []
     serviceSelectors:
     - matchLabels:
         ipam.cozystack.io/class: public

@@ -131,7 +131,10 @@ spec:
   addresses:
   - 203.0.113.0/24
   autoAssign: false
+  avoidBuggyIPs: false
   serviceAllocation:
+    namespaceSelectors: []
+    namespaces: []
     serviceSelectors:
     - matchLabels:
         ipam.cozystack.io/class: public

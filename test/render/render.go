@@ -12,8 +12,12 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/hack/xpkg"
 	"ipam.cozystack.io/configuration-ipam/test/controlplane"
+	"ipam.cozystack.io/configuration-ipam/test/manifest"
 	"ipam.cozystack.io/configuration-ipam/test/tools"
 )
 
@@ -107,7 +111,8 @@ func (r *Renderer) Stop() {
 
 func (r *Renderer) path(name string) string { return filepath.Join(r.dir, name) }
 
-// Render returns what `crossplane render` prints for the example in a folder.
+// Render returns what `crossplane render` prints for the example in a folder. A
+// class that waits to see its objects stored gets a second pass, which does.
 func (r *Renderer) Render(ctx context.Context, dir string) (string, error) {
 	xr, err := readXR(dir)
 	if err != nil {
@@ -129,8 +134,34 @@ func (r *Renderer) Render(ctx context.Context, dir string) (string, error) {
 	for _, path := range requiredFiles(dir) {
 		args = append(args, "--required-resources="+path)
 	}
-	if path := filepath.Join(dir, ObservedFile); exists(path) {
-		args = append(args, "--observed-resources="+path)
+	out, err := pass(ctx, args, filepath.Join(dir, ObservedFile))
+	if err != nil || !strings.Contains(out, "reason: "+string(ipam.ReasonConfiguring)) {
+		return out, err
+	}
+	observed, err := r.store(out)
+	if err != nil {
+		return "", err
+	}
+	return pass(ctx, args, observed)
+}
+
+// store writes the composed resources of a pass to a new file.
+func (r *Renderer) store(out string) (path string, err error) {
+	objs, err := manifest.Parse([]byte(out))
+	if err != nil {
+		return "", err
+	}
+	dir, err := os.MkdirTemp(r.dir, "")
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(dir, ObservedFile)
+	return path, manifest.Write(path, slices.DeleteFunc(objs, func(o *unstructured.Unstructured) bool { return len(o.GetOwnerReferences()) == 0 })...)
+}
+
+func pass(ctx context.Context, args []string, observed string) (string, error) {
+	if exists(observed) {
+		args = append(slices.Clip(args), "--observed-resources="+observed)
 	}
 	cmd, err := tools.Command(ctx, tools.CrossplaneCLI, args...)
 	if err != nil {

@@ -136,6 +136,7 @@ metadata:
 spec:
   blocks:
   - cidr: 203.0.113.0/24
+  disabled: false
   serviceSelector:
     matchLabels:
       ipam.cozystack.io/class: public

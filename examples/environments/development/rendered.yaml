@@ -130,7 +130,10 @@ spec:
   addresses:
   - 192.0.2.0/28
   autoAssign: false
+  avoidBuggyIPs: false
   serviceAllocation:
+    namespaceSelectors: []
+    namespaces: []
     serviceSelectors:
     - matchLabels:
         ipam.cozystack.io/class: public
