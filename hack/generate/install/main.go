@@ -50,6 +50,16 @@ type output struct {
 	data      any
 }
 
+// A gate is a backend's mutating policy, in one version of that API.
+type gate struct {
+	backend.Backend
+
+	Version string
+}
+
+// gateVersions holds the versions by their folders. No cluster serves both by default.
+var gateVersions = map[string]string{"gate/v1/": "v1", "gate/": "v1beta1"}
+
 func outputs(backends []backend.Backend) []output {
 	all := []output{
 		{"services/policy.yaml", []string{"services.yaml", "allowlist.yaml"}, guardsOf(backends)},
@@ -58,9 +68,11 @@ func outputs(backends []backend.Backend) []output {
 	}
 	for _, b := range backends {
 		if b.Keys.Gates {
-			all = append(all,
-				output{"gate/" + b.Name + "/policy.yaml", []string{"gate.yaml"}, b},
-				output{"gate/" + b.Name + "/kustomization.yaml", []string{"gate-kustomization.yaml"}, nil})
+			for folder, version := range gateVersions {
+				all = append(all,
+					output{folder + b.Name + "/policy.yaml", []string{"gate.yaml"}, gate{b, version}},
+					output{folder + b.Name + "/kustomization.yaml", []string{"gate-kustomization.yaml"}, version})
+			}
 		}
 	}
 	return all

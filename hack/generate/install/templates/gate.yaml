@@ -1,5 +1,5 @@
 # Keeps a Service that names a claim from drawing another address before its pin lands.
-apiVersion: admissionregistration.k8s.io/v1beta1
+apiVersion: admissionregistration.k8s.io/{{.Version}}
 kind: MutatingAdmissionPolicy
 metadata:
   name: ipam-gate-{{.Name}}
@@ -26,7 +26,7 @@ spec:
             JSONPatch{op: 'add', path: '/metadata/annotations/' + jsonpatch.escapeKey('{{AnnotationGate}}'), value: '{{index .Keys.Pin 0}}'}
           ]
 ---
-apiVersion: admissionregistration.k8s.io/v1beta1
+apiVersion: admissionregistration.k8s.io/{{.Version}}
 kind: MutatingAdmissionPolicyBinding
 metadata:
   name: ipam-gate-{{.Name}}
