@@ -4,10 +4,12 @@ package main
 import (
 	"flag"
 	"fmt"
+	"log/slog"
 	"os"
 	"time"
 
 	function "github.com/crossplane/function-sdk-go"
+	fnv1 "github.com/crossplane/function-sdk-go/proto/v1"
 
 	"ipam.cozystack.io/configuration-ipam/functions/ipam/runner"
 )
@@ -20,9 +22,14 @@ func main() {
 	metrics := flag.String("metrics-address", function.DefaultMetricsAddress, "Where to serve metrics. Empty turns them off.")
 	certs := flag.String("tls-server-certs-dir", os.Getenv("TLS_SERVER_CERTS_DIR"), "The folder of tls.crt, tls.key and ca.crt.")
 	insecure := flag.Bool("insecure", false, "Serve without mutual TLS, for crossplane render.")
+	debug := flag.Bool("debug", false, "Log each call: the object, and what was decided.")
 	flag.Parse()
 
-	err := function.Serve(&runner.Runner{Now: time.Now},
+	var server fnv1.FunctionRunnerServiceServer = &runner.Runner{Now: time.Now}
+	if *debug {
+		server = logged{server, slog.New(slog.NewJSONHandler(os.Stderr, nil))}
+	}
+	err := function.Serve(server,
 		function.Listen(function.DefaultNetwork, *address),
 		function.MTLSCertificates(*certs),
 		function.Insecure(*insecure),

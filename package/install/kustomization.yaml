@@ -1,5 +1,5 @@
 # What a Crossplane Configuration may not hold: RBAC, admission policies and the
-# provider's runtime config. Apply it before the Configuration.
+# runtime configs. Apply it before the Configuration.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
@@ -30,5 +30,5 @@ replacements:
         fieldPaths: [subjects.0.name]
       - select: {kind: RoleBinding}
         fieldPaths: [subjects.0.name]
-      - select: {kind: DeploymentRuntimeConfig}
+      - select: {kind: DeploymentRuntimeConfig, name: provider-ipam}
         fieldPaths: [spec.serviceAccountTemplate.metadata.name]
