@@ -3,12 +3,10 @@
 package xpkg
 
 import (
-	"bytes"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -36,6 +34,9 @@ type Release struct {
 	Version string
 }
 
+// maxPath is the longest registry path that leaves room for the packages' names in a DNS label.
+const maxPath = 63 - len("/"+Configuration)
+
 // A tag cannot hold semver's "+build" part.
 var versionPattern = regexp.MustCompile(`^v\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$`)
 
@@ -44,8 +45,16 @@ func (r Release) Validate() error {
 	if !versionPattern.MatchString(r.Version) {
 		return fmt.Errorf("version %q is not like v1.2.3 or v1.2.3-rc.1, so Crossplane could not resolve dependencies on it", r.Version)
 	}
-	if _, err := name.NewTag(r.Ref(Configuration), name.StrictValidation); err != nil || strings.HasSuffix(r.Registry, "/") {
+	if _, err := name.NewTag(r.Ref(Configuration), name.StrictValidation); err != nil || strings.Contains(r.Registry+"/", "//") {
 		return fmt.Errorf("registry %q is not a host with an optional path, like %s", r.Registry, SourceRegistry)
+	}
+	switch host, path, _ := strings.Cut(r.Registry, "/"); {
+	case !strings.Contains(host, "."):
+		return fmt.Errorf("registry %q has no dot in its host, so Crossplane would refuse the packages: use a full name or an IP address", r.Registry)
+	case path != "" && !unicode.IsLower(rune(path[0])):
+		return fmt.Errorf("the path of registry %q must start with a letter, since Crossplane names the function's Service after it", r.Registry)
+	case len(path) > maxPath:
+		return fmt.Errorf("the path of registry %q may have at most %d characters, or Crossplane would cut the packages' names short", r.Registry, maxPath)
 	}
 	return nil
 }
@@ -93,21 +102,4 @@ func specItems(obj *unstructured.Unstructured, field string) []map[string]any {
 		}
 	}
 	return items
-}
-
-// StageInstall replaces dst with a copy of the checkout's package/install that
-// names this release's registry.
-func (r Release) StageInstall(root, dst string) error {
-	if err := os.RemoveAll(dst); err != nil {
-		return err
-	}
-	if err := os.CopyFS(dst, os.DirFS(filepath.Join(root, "package", "install"))); err != nil {
-		return fmt.Errorf("cannot copy package/install: %w", err)
-	}
-	path := filepath.Join(dst, "runtime.yaml")
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, bytes.ReplaceAll(data, []byte(SourceRegistry), []byte(r.Registry)), 0o600)
 }

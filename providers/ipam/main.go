@@ -2,6 +2,8 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/logging"
 	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
@@ -19,6 +22,7 @@ import (
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"ipam.cozystack.io/configuration-ipam/providers/ipam/internal/ready"
 	"ipam.cozystack.io/configuration-ipam/providers/ipam/kube"
 	"ipam.cozystack.io/configuration-ipam/providers/ipam/metrics"
 )
@@ -27,9 +31,10 @@ var (
 	metricsAddress = flag.String("metrics-address", ":8080", "Where to serve metrics. 0 turns them off.")
 	healthAddress  = flag.String("health-address", ":8081", "Where to serve /healthz and /readyz.")
 	leaderElection = flag.Bool("leader-election", true, "Work only while holding a lease.")
-	leaseNamespace = flag.String("leader-election-namespace", "crossplane-system", "The namespace of the lease.")
+	leaseNamespace = flag.String("leader-election-namespace", cmp.Or(os.Getenv("POD_NAMESPACE"), "crossplane-system"), "The namespace of the lease. Crossplane sets POD_NAMESPACE.")
 	leaseDuration  = flag.Duration("lease-duration", 15*time.Second, "How long a dead leader's lease lasts.")
 	debug          = flag.Bool("debug", false, "Log lost races too.")
+	awaitInstall   = flag.Duration("await-install", 0, "Do no work: wait this long for the packages given as Kind/name to run, and for a claim to be able to bind.")
 )
 
 // gcPercent is half of Go's default: the heap is nearly all cache, and the
@@ -52,6 +57,9 @@ func run() error {
 	ctrllog.SetLogger(logger)
 	klog.SetLogger(logger)
 
+	if *awaitInstall > 0 {
+		return await()
+	}
 	mgr, err := newManager()
 	if err != nil {
 		return err
@@ -68,6 +76,20 @@ func run() error {
 		return fmt.Errorf("cannot add the controller: %w", err)
 	}
 	return mgr.Start(signals.SetupSignalHandler())
+}
+
+func await() error {
+	cfg, err := config.GetConfig()
+	if err != nil {
+		return fmt.Errorf("cannot find the cluster: %w", err)
+	}
+	c, err := client.New(cfg, client.Options{})
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(signals.SetupSignalHandler(), *awaitInstall)
+	defer cancel()
+	return ready.Waiter{Client: c, Progress: os.Stdout}.Await(ctx, flag.Args())
 }
 
 func newManager() (manager.Manager, error) {

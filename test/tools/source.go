@@ -97,6 +97,19 @@ func requiredVersion(gomod []byte, module string) (string, error) {
 	return string(m[1]), nil
 }
 
+// Version returns the module's pinned version.
+func (m Module) Version() (string, error) {
+	src, err := m.pinDir()
+	if err != nil {
+		return "", err
+	}
+	gomod, err := os.ReadFile(filepath.Join(src, "go.mod"))
+	if err != nil {
+		return "", err
+	}
+	return requiredVersion(gomod, m.path)
+}
+
 func (m Module) pinDir() (string, error) {
 	root, err := Root()
 	return filepath.Join(root, "test", "tools", m.pin), err

@@ -1,5 +1,6 @@
 // Command xpkg builds the Crossplane packages into _output/xpkg, stages the
-// matching kustomization in _output/install, and optionally pushes the packages.
+// matching chart and kustomization in _output/chart and _output/install, and
+// optionally pushes the packages.
 package main
 
 import (
@@ -54,7 +55,8 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	if err := b.StageInstall(b.Root, filepath.Join(b.Root, "_output", "install")); err != nil {
+	out := filepath.Join(b.Root, "_output")
+	if err := errors.Join(b.StageInstall(b.Root, filepath.Join(out, "install")), b.StageChart(b.Root, filepath.Join(out, "chart"))); err != nil {
 		return err
 	}
 
@@ -65,7 +67,8 @@ func run() error {
 		}
 	}
 	if *push {
-		fmt.Printf("\nInstall with:\n  kubectl apply -k _output/install\n  crossplane xpkg install configuration %s\n", b.Ref(xpkg.Configuration))
+		fmt.Print("\nInstall with:\n  helm upgrade --install ipam _output/chart --namespace crossplane-system --timeout 10m\n")
+		fmt.Printf("or with:\n  kubectl apply -k _output/install\n  crossplane xpkg install configuration %s\n", b.Ref(xpkg.Configuration))
 	}
 	return nil
 }

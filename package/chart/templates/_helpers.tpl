@@ -1,0 +1,61 @@
+{{/*
+The objects in some of the chart's files, as a YAML list. install and monitoring are
+the kustomize folders, so that both ways to install come from one source.
+Takes (list $ FILE...).
+*/}}
+{{- define "ipam.read" -}}
+{{- $files := (first .).Files }}
+{{- $objects := list }}
+{{- range $file := rest . }}
+  {{- range regexSplit "(?m)^---$" ($files.Get $file | required (print "the chart lacks " $file)) -1 }}
+    {{- with fromYaml . }}
+      {{- if .Error }}{{ fail (print $file ": " .Error) }}{{ end }}
+      {{- $objects = append $objects . }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- toYaml $objects }}
+{{- end }}
+
+{{/*
+An object that neither an uninstall nor a rollback may delete. Deleting a package
+deletes its kinds, and with them every claim, entry and pool.
+*/}}
+{{- define "ipam.kept" -}}
+{{- $_ := set .metadata "annotations" (merge (dict "helm.sh/resource-policy" "keep") (.metadata.annotations | default dict)) }}
+---
+{{ toYaml . }}
+{{- end }}
+
+{{/*
+The name that Crossplane gives a package that it installs as a dependency, which is
+also how the Compositions refer to the function. Takes (list $ PACKAGE).
+*/}}
+{{- define "ipam.name" -}}
+{{- print (first .).Values.registry "/" (last .) | splitList "/" | rest | join "-" | trunc 63 | replace "." "-" | replace "_" "" | trimAll "-" }}
+{{- end }}
+
+{{/* The packages, as a YAML list. */}}
+{{- define "ipam.packages" -}}
+- {kind: Function, repository: function-ipam}
+- {kind: Provider, repository: provider-ipam}
+- {kind: Configuration, repository: configuration-ipam}
+{{- range .Values.clouds }}
+- {kind: Configuration, repository: configuration-ipam-{{ . }}}
+{{- end }}
+{{- end }}
+
+{{/* A runtime config's Deployment, with the values for its pod. Takes (list $ RUNTIME_CONFIG). */}}
+{{- define "ipam.deployment" -}}
+{{- $values := get (first .).Values (trimSuffix "-ipam" (last .).metadata.name) }}
+{{- $deployment := deepCopy (last .).spec.deploymentTemplate }}
+{{- $pod := $deployment.spec.template.spec }}
+{{- $container := first $pod.containers }}
+{{- $_ := set $deployment.spec "replicas" $values.replicas }}
+{{- range $key := list "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+  {{- with get $values $key }}{{ $_ = set $pod $key . }}{{ end }}
+{{- end }}
+{{- $_ = mergeOverwrite $container.resources ($values.resources | default dict) }}
+{{- if $values.debug }}{{ $_ = set $container "args" (list "--debug") }}{{ end }}
+{{- toYaml $deployment }}
+{{- end }}

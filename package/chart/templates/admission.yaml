@@ -1,0 +1,15 @@
+{{- $account := printf "system:serviceaccount:%s:" .Release.Namespace }}
+{{- range include "ipam.read" (list . "install/services/namespace.yaml" "install/services/policy.yaml" "install/policies.yaml") | fromYamlArray }}
+  {{- if eq .kind "Namespace" }}
+    {{- $settings := .metadata.annotations }}
+    {{- $_ := set $settings "ipam.cozystack.io/controller" (print $account "provider-ipam") }}
+    {{- $_ = set $settings "ipam.cozystack.io/crossplane" (print $account $.Values.crossplane.serviceAccount) }}
+    {{- range $name, $entry := $.Values.allowlist }}
+      {{- $_ = set $settings (print "allow.ipam.cozystack.io/" $name) $entry }}
+    {{- end }}
+  {{- else if and (eq .kind "ValidatingAdmissionPolicyBinding") (eq .metadata.name "ipam-services") (ne $.Values.admission.mode "deny") }}
+    {{- $mode := $.Files.Get (printf "install/modes/%s/kustomization.yaml" $.Values.admission.mode) | fromYaml }}
+    {{- $_ := set .spec "validationActions" ((first $mode.patches).patch | fromYamlArray | first).value }}
+  {{- end }}
+  {{- include "ipam.kept" . }}
+{{- end }}

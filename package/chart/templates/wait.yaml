@@ -1,0 +1,63 @@
+{{- if .Values.wait.enabled }}
+{{- $namespace := quote .Release.Namespace }}
+{{- $runtime := include "ipam.read" (list . "install/runtime.yaml") | fromYamlArray | first }}
+{{- $pod := (include "ipam.deployment" (list . $runtime) | fromYaml).spec.template.spec -}}
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: ipam-wait
+  namespace: {{ $namespace }}
+  annotations:
+    helm.sh/hook: post-install,post-upgrade,post-rollback
+    # One that failed stays, for its log.
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+    helm.sh/hook-output-log-policy: hook-failed
+spec:
+  backoffLimit: 0
+  template:
+    spec:
+      {{- omit $pod "containers" | toYaml | nindent 6 }}
+      restartPolicy: Never
+      serviceAccountName: ipam-wait
+      {{- with .Values.pullSecret }}
+      imagePullSecrets: [{name: {{ quote . }}}]
+      {{- end }}
+      containers:
+        - name: wait
+          image: {{ .Values.mirror | default .Values.registry }}/provider-ipam:{{ .Chart.AppVersion }}
+          args:
+            - --await-install={{ .Values.wait.timeout }}
+            {{- range include "ipam.packages" . | fromYamlArray }}
+            - {{ .kind }}/{{ include "ipam.name" (list $ .repository) }}
+            {{- end }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          {{- pick (first $pod.containers) "securityContext" "resources" | toYaml | nindent 10 }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: ipam-wait
+  namespace: {{ $namespace }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ipam:wait
+rules:
+  - apiGroups: [pkg.crossplane.io]
+    resources: [functions, providers, configurations, functionrevisions, providerrevisions, configurationrevisions]
+    verbs: [get]
+  # An apply to a name that does not exist takes create, which can then be limited by name.
+  - apiGroups: [ipam.cozystack.io]
+    resources: [ipaddressclasses, ipaddressclaims]
+    resourceNames: [ipam-install-probe]
+    verbs: [get, create, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ipam:wait
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "ipam:wait"}
+subjects:
+  - {kind: ServiceAccount, namespace: {{ $namespace }}, name: ipam-wait}
+{{- end }}

@@ -1,0 +1,52 @@
+# The host and path that the packages were pushed to. `make xpkg` sets it from REGISTRY.
+# The packages' names follow from its path, so keep it once installed, and use mirror to move.
+registry: registry.example.com/ipam
+# A host and path that hold copies of the packages, to pull from instead.
+mirror: ""
+# A Secret of type kubernetes.io/dockerconfigjson in Crossplane's namespace.
+pullSecret: ""
+
+crossplane:
+  # Crossplane's ServiceAccount. It must be in the release's namespace.
+  serviceAccount: crossplane
+
+# Who may write a pin by hand, under names of your choice:
+#   backups: ServiceAccount:velero/velero
+#   mesh: Group:mesh-admins namespaces=istio-system,edge
+allowlist: {}
+
+admission:
+  # What the Service policy does about a hand-written pin: deny, warn or audit.
+  mode: deny
+  # Whose gate to install: metallb, purelb, aws, azure or none. With auto, the only
+  # one of them that is in use, if the cluster serves MutatingAdmissionPolicy.
+  gate: auto
+
+# The load balancers whose pools Crossplane may write. kube-vip has none.
+backends: [metallb, cilium, openelb, purelb]
+# The cloud packages to add, each with its cloud's provider: aws, azure, gcp.
+clouds: []
+
+monitoring:
+  # A PodMonitor, alerts and a Grafana dashboard. It needs the Prometheus Operator.
+  enabled: false
+  # The labels that your Prometheus selects them by.
+  labels: {}
+
+# resources is merged over the requests in install/runtime.yaml. One provider replica
+# works at a time, and the others stand by.
+provider: &pod
+  replicas: 1
+  debug: false
+  resources: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+function: *pod
+
+wait:
+  # End an install, upgrade or rollback with a Job that passes once a claim could bind.
+  enabled: true
+  # How long the Job tries. Give Helm at least as long, with --timeout.
+  timeout: 10m

@@ -1,0 +1,223 @@
+//go:build e2e
+
+package chart
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"ipam.cozystack.io/configuration-ipam/hack/xpkg"
+	"ipam.cozystack.io/configuration-ipam/internal/backend/catalog"
+	"ipam.cozystack.io/configuration-ipam/test/manifest"
+	"ipam.cozystack.io/configuration-ipam/test/render"
+	"ipam.cozystack.io/configuration-ipam/test/tools"
+)
+
+const (
+	servesV1      = "--api-versions=admissionregistration.k8s.io/v1/MutatingAdmissionPolicy"
+	servesV1beta1 = "--api-versions=admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy"
+	servesMetalLB = "--api-versions=metallb.io/v1beta1"
+)
+
+var release = xpkg.Release{Registry: "registry.example.org:5000/a.b/c_d", Version: "v1.2.3-rc.1"}
+
+// objects are by Kind/name.
+type objects map[string]*unstructured.Unstructured
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func staged(t *testing.T, stage func(root, dst string) error) string {
+	t.Helper()
+	root, err := tools.Root()
+	must(t, err)
+	dir := filepath.Join(t.TempDir(), "staged")
+	must(t, stage(root, dir))
+	return dir
+}
+
+func run(t *testing.T, tool tools.Tool, args ...string) (objects, error) {
+	t.Helper()
+	cmd, err := tools.Command(t.Context(), tool, append(args, "--kubeconfig=/dev/null")...)
+	must(t, err)
+	out, err := tools.Output(cmd)
+	if err != nil {
+		return nil, err
+	}
+	list, err := manifest.Parse([]byte(out))
+	all := objects{}
+	for _, obj := range list {
+		all[obj.GetKind()+"/"+obj.GetName()] = obj
+	}
+	return all, err
+}
+
+func try(t *testing.T, args ...string) (objects, error) {
+	t.Helper()
+	return run(t, tools.Helm, append([]string{"template", "ipam", staged(t, release.StageChart), "--namespace=crossplane-system"}, args...)...)
+}
+
+func template(t *testing.T, args ...string) objects {
+	t.Helper()
+	all, err := try(t, args...)
+	must(t, err)
+	return all
+}
+
+func TestTheChartHoldsTheKustomization(t *testing.T) {
+	want, err := run(t, tools.Kubectl, "kustomize", staged(t, release.StageInstall))
+	must(t, err)
+	got := template(t)
+	if len(want) == 0 {
+		t.Fatal("the kustomization is empty")
+	}
+	for name, obj := range want {
+		must(t, unstructured.SetNestedField(obj.Object, "keep", "metadata", "annotations", "helm.sh/resource-policy"))
+		if obj.GetKind() == "DeploymentRuntimeConfig" {
+			must(t, unstructured.SetNestedField(obj.Object, int64(1), "spec", "deploymentTemplate", "spec", "replicas"))
+		}
+		if diff := cmp.Diff(obj, got[name]); diff != "" {
+			t.Errorf("%s: -kustomize, +chart:\n%s", name, diff)
+		}
+	}
+}
+
+func TestWithEverythingOn(t *testing.T) {
+	all := template(t, servesV1beta1, "--set=clouds={aws,azure,gcp},admission.gate=aws,monitoring.enabled=true,mirror=m.example.org/x,pullSecret=s")
+
+	var deletable []string
+	for name, obj := range all {
+		if obj.GetAnnotations()["helm.sh/resource-policy"] != "keep" {
+			deletable = append(deletable, name)
+		}
+	}
+	slices.Sort(deletable)
+	if diff := cmp.Diff([]string{
+		"ClusterRole/ipam:wait", "ClusterRoleBinding/ipam:wait", "ConfigMap/ipam-dashboard", "Job/ipam-wait",
+		"MutatingAdmissionPolicy/ipam-gate-aws", "MutatingAdmissionPolicyBinding/ipam-gate-aws",
+		"PodMonitor/provider-ipam", "PrometheusRule/ipam", "ServiceAccount/ipam-wait",
+	}, deletable); diff != "" {
+		t.Errorf("what an uninstall deletes: -want, +got:\n%s", diff)
+	}
+
+	// Under any other name, Crossplane would install a dependency a second time.
+	for repository, kind := range map[string]string{
+		xpkg.Function: "Function", xpkg.Provider: "Provider", xpkg.Configuration: "Configuration", xpkg.Configuration + "-azure": "Configuration",
+	} {
+		if got := at(all[kind+"/"+release.ObjectName(repository)], "spec.package"); got != release.Ref(repository) {
+			t.Errorf("%s %s installs %s", kind, release.ObjectName(repository), got)
+		}
+	}
+
+	root, err := tools.Root()
+	must(t, err)
+	validator, err := render.NewValidator(t.Context(), root)
+	must(t, err)
+	_, err = validator.Validate(t.Context(), slices.Collect(maps.Values(all)))
+	must(t, err)
+}
+
+// at prints the value at a path whose parts are separated by dots.
+func at(obj *unstructured.Unstructured, path string) string {
+	if obj == nil {
+		return "no object"
+	}
+	value, _, _ := unstructured.NestedFieldNoCopy(obj.Object, strings.Split(path, ".")...)
+	return fmt.Sprint(value)
+}
+
+func TestValues(t *testing.T) {
+	const (
+		pod  = "spec.deploymentTemplate.spec.template.spec."
+		gate = "MutatingAdmissionPolicy/ipam-gate-metallb"
+	)
+	for name, tc := range map[string]struct {
+		args               []string
+		object, path, want string
+	}{
+		"Audit":         {[]string{"--set=admission.mode=audit"}, "ValidatingAdmissionPolicyBinding/ipam-services", "spec.validationActions", "[Audit]"},
+		"OthersDeny":    {[]string{"--set=admission.mode=warn"}, "ValidatingAdmissionPolicyBinding/ipam-claims", "spec.validationActions", "[Deny]"},
+		"Allowlist":     {[]string{"--set=allowlist.a=User:it's: #1"}, "Namespace/ipam-system", "metadata.annotations", "allow.ipam.cozystack.io/a:User:it's: #1"},
+		"Namespace":     {[]string{"--namespace=123"}, "ClusterRoleBinding/ipam:provider", "subjects", "namespace:123"},
+		"Account":       {[]string{"--set=crossplane.serviceAccount=xp"}, "Namespace/ipam-system", "metadata.annotations", "crossplane-system:xp"},
+		"Backends":      {[]string{"--set=backends={cilium}"}, "ClusterRole/ipam:crossplane:metallb", "rules", "[]"},
+		"Limits":        {[]string{"--set=function.resources.limits.memory=1Gi"}, "DeploymentRuntimeConfig/function-ipam", pod + "containers", "limits:map[memory:1Gi] requests:map[cpu:50m"},
+		"Placement":     {[]string{"--set=provider.nodeSelector.a=b"}, "DeploymentRuntimeConfig/provider-ipam", pod + "nodeSelector", "map[a:b]"},
+		"OnlyThatPod":   {[]string{"--set=provider.nodeSelector.a=b"}, "DeploymentRuntimeConfig/function-ipam", pod + "nodeSelector", "<nil>"},
+		"JobPlacement":  {[]string{"--set=provider.tolerations[0].key=k"}, "Job/ipam-wait", "spec.template.spec.tolerations", "[map[key:k]]"},
+		"NoWait":        {[]string{"--set=wait.enabled=false"}, "Job/ipam-wait", "kind", "no object"},
+		"RuleLabels":    {[]string{"--set=monitoring.enabled=true,monitoring.labels.release=p"}, "PrometheusRule/ipam", "metadata.labels", "map[release:p]"},
+		"GateV1":        {[]string{servesV1, servesV1beta1, servesMetalLB}, gate, "kind", "MutatingAdmissionPolicy"},
+		"GateV1beta1":   {[]string{servesV1beta1, servesMetalLB}, gate, "apiVersion", "/v1beta1"},
+		"GateNotServed": {[]string{servesMetalLB}, gate, "kind", "no object"},
+		"GateNoMetalLB": {[]string{servesV1}, gate, "kind", "no object"},
+		"GateTwoInUse":  {[]string{servesV1, servesMetalLB, "--api-versions=cilium.io/v2"}, gate, "kind", "no object"},
+		"GateOneOfThem": {[]string{servesV1, servesMetalLB, "--api-versions=cilium.io/v2", "--set=backends={metallb}"}, gate, "kind", "MutatingAdmissionPolicy"},
+		"GateForACloud": {[]string{servesV1, "--set=clouds={aws}"}, "MutatingAdmissionPolicy/ipam-gate-aws", "kind", "MutatingAdmissionPolicy"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if got := at(template(t, tc.args...)[tc.object], tc.path); !strings.Contains(got, tc.want) {
+				t.Errorf("%s of %s is %s, want %s in it", tc.path, tc.object, got, tc.want)
+			}
+		})
+	}
+}
+
+// The schema lists backends by name, so this also fails when it falls behind the catalog.
+func TestEveryGateIsValidV1(t *testing.T) {
+	for _, b := range catalog.All() {
+		if !b.Keys.Gates {
+			continue
+		}
+		all := template(t, servesV1, servesV1beta1, "--set=admission.gate="+b.Name)
+		for kind, typed := range map[string]any{
+			"MutatingAdmissionPolicy": &admissionv1.MutatingAdmissionPolicy{}, "MutatingAdmissionPolicyBinding": &admissionv1.MutatingAdmissionPolicyBinding{},
+		} {
+			obj := all[kind+"/ipam-gate-"+b.Name]
+			if got := at(obj, "apiVersion"); got != admissionv1.SchemeGroupVersion.String() {
+				t.Fatalf("%s for %s: got %s", kind, b.Name, got)
+			}
+			must(t, runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(obj.Object, typed, true))
+		}
+	}
+}
+
+func TestAWrongValueIsNamed(t *testing.T) {
+	for arg, want := range map[string]string{
+		"--set=regsitry=a.example.org":                            "regsitry",
+		"--set=registry=https://a.example.org":                    "/registry",
+		"--set=registry=a.example.org/1st":                        "registry: its path must start with a letter",
+		"--set=registry=a.example.org/" + strings.Repeat("a", 45): "at most 44",
+		"--set=mirror=a.example.org/":                             "/mirror",
+		"--set=pullSecret=Not_A_Name":                             "/pullSecret",
+		"--set=allowlist.backups=velero":                          "/allowlist/backups",
+		"--set=admission.mode=Deny":                               "/admission/mode",
+		"--set=admission.gate=metallb":                            "admission.gate: this cluster does not serve",
+		"--set=backends={metalb}":                                 "/backends/0",
+		"--set=clouds={hetzner}":                                  "/clouds/0",
+		"--set=monitoring.enabled=yes":                            "/monitoring/enabled",
+		"--set=provider.replicas=0":                               "/provider/replicas",
+		"--set=function.resources.limits.memory=1GB":              "/function/resources/limits/memory",
+		"--set=wait.timeout=10":                                   "/wait/timeout",
+		"--kube-version=1.30.9":                                   "kubeVersion",
+	} {
+		_, err := try(t, arg)
+		// The error also quotes the command, which has the value's name in it.
+		if _, stderr, _ := strings.Cut(fmt.Sprint(err), "\n"); !strings.Contains(stderr, want) {
+			t.Errorf("%s: got %v, want a refusal that mentions %q", arg, err, want)
+		}
+	}
+}
