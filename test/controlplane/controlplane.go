@@ -1,8 +1,8 @@
 // Package controlplane runs a real Kubernetes and Crossplane control plane as
-// plain processes, with no containers and no nodes. It serves the demo, `make
-// up` and the end-to-end tests.
+// plain processes, or with Options.Node as a cluster of one node that runs pods.
+// It serves the demo, `make up` and the end-to-end tests.
 //
-// Everything but the kubelet is the real thing. Packages are built, pushed to a
+// With no node, everything but the kubelet is the real thing. Packages are built, pushed to a
 // loopback registry and installed with the Crossplane CLI; the binaries that
 // run are pulled back out of those packages; and each controller runs as its
 // own ServiceAccount under its upstream RBAC, so that a missing permission
@@ -64,6 +64,13 @@ const (
 // Options configure Start. The zero value is everything, with MetalLB.
 type Options struct {
 	Level Level
+
+	// Node adds a real node, on which Crossplane and MetalLB run as pods. Level and
+	// Backends do not apply: a test installs our packages as a user would. It works
+	// only in a process that Contain has started.
+	Node bool
+	// CrossplaneNamespace is where Crossplane runs on a node; by default, the constant.
+	CrossplaneNamespace string
 
 	// Backends lists the load balancers to run: MetalLB, Cilium or both. Nil
 	// means MetalLB, or none under KubernetesOnly.
@@ -152,6 +159,9 @@ func (o *Options) complete() error {
 	if _, ok := backends[o.Classless]; !ok && o.Classless != "" && o.Classless != NoBackend {
 		return fmt.Errorf("unknown classless backend %q: want %s, %s or %s", o.Classless, MetalLB, Cilium, NoBackend)
 	}
+	if o.CrossplaneNamespace == "" {
+		o.CrossplaneNamespace = CrossplaneNamespace
+	}
 	if o.Version == "" {
 		o.Version = xpkg.DefaultVersion
 	}
@@ -164,6 +174,9 @@ func (o *Options) complete() error {
 func (cp *ControlPlane) start(ctx context.Context) error {
 	if err := cp.prepare(); err != nil {
 		return err
+	}
+	if cp.opts.Node {
+		return cp.startCluster(ctx)
 	}
 	cp.say("Starting etcd, kube-apiserver and kube-controller-manager")
 	if err := cp.startKubernetes(ctx); err != nil {
@@ -186,6 +199,15 @@ func (cp *ControlPlane) start(ctx context.Context) error {
 		return nil
 	}
 	return cp.Install(ctx, cp.opts.Version)
+}
+
+func (cp *ControlPlane) startCluster(ctx context.Context) error {
+	for _, step := range []func(context.Context) error{cp.prepareNode, cp.startKubernetes, cp.startNode, cp.installUpstream} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (cp *ControlPlane) prepare() (err error) {

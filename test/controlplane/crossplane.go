@@ -2,15 +2,7 @@ package controlplane
 
 import (
 	"context"
-	"io"
-	"log"
-	"net"
-	"net/http"
-	"path"
 	"path/filepath"
-	"time"
-
-	"github.com/google/go-containerregistry/pkg/registry"
 
 	"ipam.cozystack.io/configuration-ipam/test/tools"
 )
@@ -100,20 +92,6 @@ func (cp *ControlPlane) startCore(ctx context.Context, crds string) error {
 		Env:   append(id.Env(), lessCollecting...),
 		Ready: httpOK("http://" + local(health) + "/readyz"),
 	})
-}
-
-// startRegistry serves an in-memory OCI registry. Clients speak plain HTTP to
-// 127.0.0.1, so it needs no certificate.
-func (cp *ControlPlane) startRegistry(ctx context.Context) error {
-	l, err := new(net.ListenConfig).Listen(ctx, "tcp", local("0"))
-	if err != nil {
-		return err
-	}
-	server := &http.Server{Handler: registry.New(registry.Logger(log.New(io.Discard, "", 0))), ReadHeaderTimeout: time.Minute}
-	go func() { _ = server.Serve(l) }()
-	cp.cleanups = append(cp.cleanups, func() { _ = server.Close() })
-	cp.Registry = path.Join(l.Addr().String(), cp.opts.RegistryPath)
-	return nil
 }
 
 // MetricsURL returns where Crossplane, the provider or one of its replicas

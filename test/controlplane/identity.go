@@ -35,7 +35,7 @@ func (cp *ControlPlane) User(name string, groups ...string) (*Identity, error) {
 
 // UserIn is User with a default namespace in the kubeconfig.
 func (cp *ControlPlane) UserIn(namespace, name string, groups ...string) (*Identity, error) {
-	pair, err := cp.ca.issue(name, groups...)
+	pair, err := cp.ca.issue(name, groups)
 	if err != nil {
 		return nil, err
 	}
@@ -111,9 +111,18 @@ func (id *Identity) Apply(ctx context.Context, yaml string, args ...string) erro
 
 // Crossplane runs the Crossplane CLI as Kubectl runs kubectl.
 func (id *Identity) Crossplane(ctx context.Context, args ...string) (string, error) {
-	cli, err := tools.Path(ctx, tools.CrossplaneCLI)
+	return id.output(ctx, tools.CrossplaneCLI, args)
+}
+
+// Helm runs Helm as Kubectl runs kubectl.
+func (id *Identity) Helm(ctx context.Context, args ...string) (string, error) {
+	return id.output(ctx, tools.Helm, args)
+}
+
+func (id *Identity) output(ctx context.Context, t tools.Tool, args []string) (string, error) {
+	path, err := tools.Path(ctx, t)
 	if err != nil {
 		return "", err
 	}
-	return tools.Output(id.Command(ctx, cli, args...))
+	return tools.Output(id.Command(ctx, path, args...))
 }

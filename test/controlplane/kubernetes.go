@@ -12,6 +12,12 @@ import (
 	"ipam.cozystack.io/configuration-ipam/test/tools"
 )
 
+const (
+	serviceRange = "10.96.0.0/16"
+	// apiService is the first address of that range.
+	apiService = "10.96.0.1"
+)
+
 // lessCollecting trades memory for processor time, which is what limits every test.
 var lessCollecting = []string{"GOGC=300", "GOMEMLIMIT=4GiB"}
 
@@ -52,27 +58,29 @@ func (cp *ControlPlane) startEtcd(ctx context.Context, url string) error {
 }
 
 func (cp *ControlPlane) startAPIServer(ctx context.Context, etcd, port string) error {
-	if err := cp.ca.issueTo(cp.path("pki", APIServer), APIServer); err != nil {
+	if err := cp.ca.issueTo(cp.path("pki", APIServer), APIServer, nodeAddress, apiService); err != nil {
 		return err
 	}
 	key := cp.path("pki", APIServer, "tls.key")
 	args := []string{
 		"--etcd-servers=" + etcd,
-		"--bind-address=" + loopback,
 		"--secure-port=" + port,
-		// A loopback address cannot be published as an endpoint.
-		"--advertise-address=" + loopback,
-		"--endpoint-reconciler-type=none",
 		"--tls-cert-file=" + cp.path("pki", APIServer, "tls.crt"),
 		"--tls-private-key-file=" + key,
 		"--client-ca-file=" + cp.path("pki", APIServer, "ca.crt"),
-		"--authorization-mode=RBAC",
+		"--authorization-mode=Node,RBAC",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=" + key,
 		"--service-account-signing-key-file=" + key,
-		"--service-cluster-ip-range=10.96.0.0/16,fd00:10:96::/108",
+		"--service-cluster-ip-range=" + serviceRange + ",fd00:10:96::/108",
 		// Each LoadBalancer Service takes a node port, and benchmarks make thousands.
 		"--service-node-port-range=30000-60000",
+	}
+	if cp.opts.Node {
+		args = append(args, "--advertise-address="+nodeAddress)
+	} else {
+		// A loopback address cannot be published as an endpoint.
+		args = append(args, "--bind-address="+loopback, "--advertise-address="+loopback, "--endpoint-reconciler-type=none")
 	}
 	if cp.opts.MutatingAdmissionPolicy {
 		args = append(args, "--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true")
@@ -92,18 +100,25 @@ func (cp *ControlPlane) startControllerManager(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	args := []string{"--controllers=garbagecollector,namespace,resourcequota,clusterrole-aggregation,serviceaccount"}
+	if cp.opts.Node {
+		args = []string{
+			"--root-ca-file=" + trustStore,
+			"--service-account-private-key-file=" + cp.path("pki", APIServer, "tls.key"),
+			"--flex-volume-plugin-dir=" + cp.path("volume-plugins"),
+		}
+	}
 	return cp.runTool(ctx, tools.ControllerManager, Process{
 		Name: ControllerManager,
-		Args: []string{
-			"--kubeconfig=" + id.Kubeconfig,
+		Args: append(args,
+			"--kubeconfig="+id.Kubeconfig,
 			// As in kubeadm clusters, so that admission sees each controller under its usual name.
 			"--use-service-account-credentials",
-			"--controllers=garbagecollector,namespace,resourcequota,clusterrole-aggregation,serviceaccount",
 			"--leader-elect=false",
 			"--secure-port=0",
 			"--kube-api-qps=200",
 			"--kube-api-burst=400",
-		},
+		),
 		Ready: func(ctx context.Context) error { return cp.aggregated(ctx, "edit") },
 	})
 }

@@ -50,19 +50,28 @@ func loadAuthority(certPEM, keyPEM []byte) (*authority, error) {
 	return &authority{keyPair: keyPair{key: key, certPEM: certPEM, keyPEM: keyPEM}, cert: pair.Leaf}, nil
 }
 
-// issue makes a certificate that is good for a client, and for a server on loopback.
-func (a *authority) issue(name string, groups ...string) (keyPair, error) {
-	return sign(&x509.Certificate{
+// issue makes a certificate that is good for a client, and for a server on
+// loopback and the given hosts.
+func (a *authority) issue(name string, groups []string, hosts ...string) (keyPair, error) {
+	cert := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: name, Organization: groups},
 		IPAddresses: []net.IP{net.ParseIP(loopback)},
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth},
-	}, a)
+	}
+	for _, host := range hosts {
+		if ip := net.ParseIP(host); ip != nil {
+			cert.IPAddresses = append(cert.IPAddresses, ip)
+		} else {
+			cert.DNSNames = append(cert.DNSNames, host)
+		}
+	}
+	return sign(cert, a)
 }
 
 // issueTo writes a new certificate to dir, laid out like a mounted TLS Secret.
-func (a *authority) issueTo(dir, name string) error {
-	pair, err := a.issue(name)
+func (a *authority) issueTo(dir, name string, hosts ...string) error {
+	pair, err := a.issue(name, nil, hosts...)
 	if err != nil {
 		return err
 	}

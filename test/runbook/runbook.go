@@ -40,12 +40,49 @@ func (s Shell) InstallPlugin(t *testing.T) {
 // at the first that fails. env adds variables, as NAME=value.
 func (s Shell) Follow(t *testing.T, page, heading string, env ...string) {
 	t.Helper()
+	script, err := commands(s.read(t, page), heading)
+	scenario.Must(t, err)
+	start := time.Now()
+	if out, err := s.Try(t, script, env...); err != nil {
+		t.Fatalf("%s, %q: %v\n%s", page, heading, err, out)
+	}
+	t.Logf("%s, %q took %s", page, heading, time.Since(start).Round(100*time.Millisecond))
+}
+
+// Manifests returns the YAML under a heading of a page in docs/.
+func (s Shell) Manifests(t *testing.T, page, heading string) string {
+	t.Helper()
+	text, err := blocks(s.read(t, page), heading, "yaml")
+	scenario.Must(t, err)
+	return text
+}
+
+// read prefers the manual of a source tree that the shell is in.
+func (s Shell) read(t *testing.T, page string) string {
+	t.Helper()
 	root, err := tools.Root()
 	scenario.Must(t, err)
+	if _, err := os.Stat(filepath.Join(s.Dir, "docs")); err == nil {
+		root = s.Dir
+	}
 	text, err := os.ReadFile(filepath.Join(root, "docs", page))
 	scenario.Must(t, err)
-	script, err := commands(string(text), heading)
-	scenario.Must(t, err)
+	return string(text)
+}
+
+// Run runs commands that no page gives, and returns what they print.
+func (s Shell) Run(t *testing.T, script string, env ...string) string {
+	t.Helper()
+	out, err := s.Try(t, script, env...)
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", script, err, out)
+	}
+	return out
+}
+
+// Try is Run for commands that may fail.
+func (s Shell) Try(t *testing.T, script string, env ...string) (string, error) {
+	t.Helper()
 	kubectl, err := tools.Path(t.Context(), tools.Kubectl)
 	scenario.Must(t, err)
 
@@ -54,22 +91,21 @@ func (s Shell) Follow(t *testing.T, page, heading string, env ...string) {
 	cmd := scenario.ControlPlane().Command(ctx, "bash", "-euo", "pipefail", "-c", script)
 	cmd.Dir = s.Dir
 	cmd.Env = append(append(cmd.Env, env...), "PATH="+s.Dir+":"+filepath.Dir(kubectl)+":"+os.Getenv("PATH"))
-	start := time.Now()
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%s, %q: %v\n%s", page, heading, err, out)
-	}
-	t.Logf("%s, %q took %s", page, heading, time.Since(start).Round(100*time.Millisecond))
+	out, err := cmd.CombinedOutput()
+	return string(out), err
 }
 
-// commands joins the sh blocks between a heading and the next, of any level.
-func commands(markdown, heading string) (string, error) {
+func commands(markdown, heading string) (string, error) { return blocks(markdown, heading, "sh") }
+
+// blocks joins the blocks in a language between a heading and the next, of any level.
+func blocks(markdown, heading, language string) (string, error) {
 	var script strings.Builder
 	var section, fence string
 	for line := range strings.Lines(markdown) {
 		switch text := strings.TrimSpace(line); {
 		case fence != "" && text == "```":
 			fence = ""
-		case fence == "```sh" && section == heading:
+		case fence == "```"+language && section == heading:
 			script.WriteString(line)
 		case fence != "":
 		case strings.HasPrefix(text, "```"):
@@ -79,7 +115,7 @@ func commands(markdown, heading string) (string, error) {
 		}
 	}
 	if script.Len() == 0 {
-		return "", fmt.Errorf("there is no sh block under a heading %q", heading)
+		return "", fmt.Errorf("there is no %s block under a heading %q", language, heading)
 	}
 	return script.String(), nil
 }

@@ -42,6 +42,9 @@ const parallelism = "6"
 
 var shared *controlplane.ControlPlane
 
+// errUnfit is why this machine cannot run the package's tests, or nil.
+var errUnfit error
+
 // ControlPlane returns the control plane that Main has started.
 func ControlPlane() *controlplane.ControlPlane { return shared }
 
@@ -52,11 +55,34 @@ func Main(m *testing.M, opts controlplane.Options, setup ...func(context.Context
 	_ = flag.Set("test.parallel", parallelism)
 	flag.Parse()
 	ctrllog.SetLogger(logr.Discard())
+	if opts.Node && !controlplane.Contained() {
+		contain(m)
+	}
 	if err := run(m, opts, setup); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
 		os.Exit(1)
 	}
 	os.Exit(0)
+}
+
+// contain runs the tests again on a node of their own, or has them skip, and exits.
+func contain(m *testing.M) {
+	ctx := context.Background()
+	if err := controlplane.NodeUnfit(ctx); err != nil {
+		Skip(m, err)
+	}
+	if err := controlplane.Contain(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// Skip is the body of a TestMain that cannot run here. Every test that asks for a
+// scenario skips with the reason.
+func Skip(m *testing.M, reason error) {
+	errUnfit = reason
+	os.Exit(m.Run())
 }
 
 func run(m *testing.M, opts controlplane.Options, setup []func(context.Context, *controlplane.ControlPlane) error) (err error) {

@@ -41,6 +41,9 @@ type Tenant struct {
 // New returns a scenario with a fresh namespace, tenant and address range.
 func New(t *testing.T) *Scenario {
 	t.Helper()
+	if errUnfit != nil {
+		t.Skip(errUnfit)
+	}
 	s := &Scenario{Admin: NewActor(t, shared.Identity)}
 	s.slot = takeSlot(s.Admin)
 	s.Name = fmt.Sprintf("%s-%d", slug(t.Name()), s.slot)

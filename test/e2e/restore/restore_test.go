@@ -81,7 +81,7 @@ func TestEveryClaimGetsItsAddressBack(t *testing.T) {
 	})
 	serviceHistory.Never("a Service lost its pin or had another address", func(svc *corev1.Service) bool {
 		was, known := before.Services[svc.Namespace+"/"+svc.Name]
-		now := pictureOf(svc)
+		now := scenario.PictureOf(svc)
 		if len(now.IPs) == 0 {
 			now.IPs = was.IPs
 		}

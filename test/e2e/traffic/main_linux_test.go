@@ -20,17 +20,14 @@ import (
 // envOutside names the network namespace that the test was started in.
 const envOutside = "IPAM_TRAFFIC_OUTSIDE"
 
-// errUnfit is why this machine cannot run the test, or nil.
-var errUnfit error
-
 func TestMain(m *testing.M) {
 	ctx := context.Background()
 	here, err := os.Readlink("/proc/self/ns/net")
 	if outside := os.Getenv(envOutside); err == nil && outside != "" && outside != here {
 		scenario.Main(m, controlplane.Options{Backends: []string{controlplane.MetalLB}})
 	}
-	if errUnfit = errors.Join(err, fit(ctx)); errUnfit != nil {
-		os.Exit(m.Run())
+	if err := errors.Join(err, fit(ctx)); err != nil {
+		scenario.Skip(m, err)
 	}
 	if err := runInside(ctx, here); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
@@ -62,7 +59,7 @@ func isolated(ctx context.Context, program string, args ...string) *exec.Cmd {
 }
 
 func runInside(ctx context.Context, outside string) error {
-	if err := fetch(ctx); err != nil {
+	if err := controlplane.Fetch(ctx); err != nil {
 		return err
 	}
 	// Pdeathsig follows the thread that started the child.
@@ -71,27 +68,4 @@ func runInside(ctx context.Context, outside string) error {
 	cmd.Env = append(os.Environ(), envOutside+"="+outside)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	return cmd.Run()
-}
-
-// fetch downloads all that the control plane needs, while there is a network.
-func fetch(ctx context.Context) error {
-	for _, tool := range []tools.Tool{
-		tools.Etcd, tools.APIServer, tools.ControllerManager, tools.Kubectl, tools.KubeProxy,
-		tools.CrossplaneCore, tools.CrossplaneCLI, tools.MetalLBController, tools.MetalLBSpeaker,
-	} {
-		if _, err := tools.Path(ctx, tool); err != nil {
-			return err
-		}
-	}
-	for _, module := range []tools.Module{tools.CrossplaneModule, tools.MetalLBModule} {
-		if _, err := tools.ModuleDir(ctx, module); err != nil {
-			return err
-		}
-	}
-	root, err := tools.Root()
-	if err != nil {
-		return err
-	}
-	_, err = tools.Output(tools.Exec(ctx, "go", "-C", root, "list", "-deps", "./functions/...", "./providers/..."))
-	return err
 }

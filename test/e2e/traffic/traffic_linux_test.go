@@ -13,35 +13,26 @@ import (
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/test/controlplane"
+	"ipam.cozystack.io/configuration-ipam/test/machine"
 	"ipam.cozystack.io/configuration-ipam/test/scenario"
 	"ipam.cozystack.io/configuration-ipam/test/tools"
 )
 
 const (
-	nodeName     = "node"
+	nodeName     = controlplane.NodeName
 	workloadPort = 8080
 )
 
 func TestTheAddressOutlivesItsWorkload(t *testing.T) {
-	if errUnfit != nil {
-		t.Skip(errUnfit)
-	}
 	s, cp := scenario.New(t), scenario.ControlPlane()
-	// The client is on the address's own link, so it depends on the speaker's answers to ARP.
-	client := newMachine(t, "outside", s.IP(254), s.IP(200))
-	blue, green := newMachine(t, "blue", "10.244.1.1", "10.244.1.2"), newMachine(t, "green", "10.244.2.1", "10.244.2.2")
-	blue.serve(t, "blue")
-	green.serve(t, "green")
-	startNode(t, s, s.IP(254))
+	client, blue, green := machine.New(t), machine.New(t), machine.New(t)
+	blue.Serve(t, workloadPort, "blue")
+	green.Serve(t, workloadPort, "green")
+	startNode(t, s, "10.1.1.1")
 
 	s.Configure(s.Class(s.Range(1, 9)))
 	claim := s.Bind(s.Claim("web"), s.IP(1))
-	hears := func(want string) func() error {
-		return func() error {
-			greeting, announced := client.call(t, s.IP(1))
-			return scenario.Diff("the greeting, and whether ARP was answered", []any{want, want != ""}, []any{greeting, announced})
-		}
-	}
+	hears := func(want string) func() error { return client.Hears(t.Context(), s.IP(1), want) }
 	after := func(what string, do func(), want string) {
 		t.Helper()
 		start := time.Now()
@@ -73,14 +64,14 @@ func TestTheAddressOutlivesItsWorkload(t *testing.T) {
 }
 
 // deploy creates a Service, and the EndpointSlice that a controller would write for a pod.
-func deploy(s *scenario.Scenario, svc *corev1.Service, pod *machine) {
+func deploy(s *scenario.Scenario, svc *corev1.Service, pod *machine.Machine) {
 	s.Create(svc)
 	s.Admin.Create(&discoveryv1.EndpointSlice{
 		ObjectMeta:  metav1.ObjectMeta{Namespace: svc.Namespace, Name: svc.Name, Labels: map[string]string{discoveryv1.LabelServiceName: svc.Name}},
 		AddressType: discoveryv1.AddressTypeIPv4,
 		Ports:       []discoveryv1.EndpointPort{{Name: new(""), Port: new(int32(workloadPort))}},
 		Endpoints: []discoveryv1.Endpoint{{
-			Addresses: []string{pod.address}, NodeName: new(nodeName), Conditions: discoveryv1.EndpointConditions{Ready: new(true)},
+			Addresses: []string{pod.Address}, NodeName: new(nodeName), Conditions: discoveryv1.EndpointConditions{Ready: new(true)},
 		}},
 	})
 }
@@ -100,24 +91,14 @@ func startNode(t *testing.T, s *scenario.Scenario, address string) {
 			ObjectMeta: metav1.ObjectMeta{Namespace: controlplane.MetalLBNamespace, Name: "speaker"},
 			Spec:       corev1.PodSpec{ServiceAccountName: "speaker", Containers: []corev1.Container{{Name: "speaker", Image: "none"}}},
 		})
-	proxy, err := cp.User("system:kube-proxy")
-	scenario.Must(t, err)
+	scenario.Must(t, cp.StartKubeProxy(t.Context()))
 	speaker, err := cp.ServiceAccount(t.Context(), controlplane.MetalLBNamespace, "speaker")
 	scenario.Must(t, err)
-
-	run := func(tool tools.Tool, env []string, port string, args ...string) {
-		path, err := tools.Path(t.Context(), tool)
-		scenario.Must(t, err)
-		scenario.Must(t, cp.Run(t.Context(), controlplane.Process{
-			Name: string(tool), Path: path, Args: args, Env: env, Ready: controlplane.Listening("127.0.0.1:" + port),
-		}))
-	}
+	path, err := tools.Path(t.Context(), tools.MetalLBSpeaker)
+	scenario.Must(t, err)
 	health := controlplane.FreePort()
-	run(tools.KubeProxy, nil, health,
-		"--kubeconfig="+proxy.Kubeconfig, "--hostname-override="+nodeName, "--proxy-mode=nftables", "--healthz-bind-address=127.0.0.1:"+health,
-		// These settings reach beyond the namespace. Zero leaves them alone.
-		"--conntrack-max-per-core=0", "--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0", "--oom-score-adj=0")
-	health = controlplane.FreePort()
-	run(tools.MetalLBSpeaker, speaker.Env(), health,
-		"--namespace="+controlplane.MetalLBNamespace, "--node-name="+nodeName, "--pod-name=speaker", "--port=0", "--health-probe-port="+health)
+	scenario.Must(t, cp.Run(t.Context(), controlplane.Process{
+		Name: string(tools.MetalLBSpeaker), Path: path, Env: speaker.Env(), Ready: controlplane.Listening("127.0.0.1:" + health),
+		Args: []string{"--namespace=" + controlplane.MetalLBNamespace, "--node-name=" + nodeName, "--pod-name=speaker", "--port=0", "--health-probe-port=" + health},
+	}))
 }

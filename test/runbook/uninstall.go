@@ -1,0 +1,33 @@
+package runbook
+
+import (
+	"regexp"
+	"testing"
+
+	"ipam.cozystack.io/configuration-ipam/test/scenario"
+)
+
+// Uninstall follows the steps that remove the package, however it was installed.
+func (s Shell) Uninstall(t *testing.T) {
+	t.Helper()
+	for _, step := range []string{
+		"Before you start",
+		"1. Stop the provider",
+		"2. Remove the admission policies",
+		"3. Delete the claims, entries and classes, and keep what they made",
+		"4. Delete the packages and their roles",
+	} {
+		s.Follow(t, "uninstall.md", step)
+	}
+}
+
+var ours = regexp.MustCompile(`(?m)^.*/.*ipam.*$`)
+
+// NothingLeft is a check that no part of the package is in the cluster. An object
+// with a stranded finalizer would keep its CRD, too.
+func NothingLeft(s *scenario.Scenario) error {
+	left := s.Admin.Kubectl("get", "--all-namespaces", "--output=name", "crds,xrds,compositions,compositionrevisions,pkg,pkgrev,"+
+		"imageconfigs,deploymentruntimeconfigs,deployments,serviceaccounts,clusterroles,clusterrolebindings,roles,rolebindings,"+
+		"validatingadmissionpolicies,validatingadmissionpolicybindings,mutatingadmissionpolicies,mutatingadmissionpolicybindings")
+	return scenario.Diff("what is left of the package", nil, ours.FindAllString(left, -1))
+}
