@@ -47,6 +47,14 @@ spec:
           annotations:
             summary: "A claim of class {{ $labels.class }} has been Pending for {{ $value | humanizeDuration }}: {{ $labels.reason }}."
             runbook_url: https://git.example.com/configuration-ipam/docs/runbooks.md#ipamclaimpending
+        - alert: IPAMClaimUnattached
+          # The other reasons are a tenant's to mend.
+          expr: max by (class, reason) (ipam_unattached_claims{reason=~"Attaching|Detaching|ClassNotReady|WriteFailed|FatalError"}) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "A claim of class {{ $labels.class }} is stuck on its way to or from a Service: {{ $labels.reason }}."
+            runbook_url: https://git.example.com/configuration-ipam/docs/runbooks.md#ipamclaimunattached
         - alert: IPAMClassNotConfigured
           expr: min by (class) (ipam_class_configured) == 0
           for: 15m

@@ -27,7 +27,7 @@ import (
 func TestAClassInTrouble(t *testing.T) {
 	t.Parallel()
 	s := scenario.New(t)
-	class := s.Configure(s.Class(s.Range(1, 4)))
+	class := s.Configure(s.Class(s.Range(1, 5)))
 	var earlier monitoring.Scrape
 	s.Eventually(func() (err error) { earlier, err = scrape(t, s.Name, map[string]float64{bindCount: 0}); return err })
 
@@ -36,16 +36,20 @@ func TestAClassInTrouble(t *testing.T) {
 	idle, used, gone, waiting := s.Bind(s.Claim("idle"), s.IP(2)), s.Bind(s.Claim("used"), s.IP(3)), s.Bind(s.Claim("gone"), s.IP(4)), s.Claim("waiting")
 	s.Attach(s.Service("lb", "used"), used)
 	s.Delete(gone)
-	s.Create(waiting)
 	offender := s.Service("offender", "")
 	offender.Spec.Type = corev1.ServiceTypeClusterIP
 	s.Create(offender)
 	s.Provider().Edit(offender, func() { offender.Spec.ExternalIPs = scenario.AddressesOf(used) })
-	rival := s.Class(s.Range(4, 5))
+	// No load balancer here serves this class of Service.
+	stuck, ignored := s.Bind(s.Claim("stuck"), s.IP(5)), s.Service("ignored", "stuck")
+	ignored.Spec.LoadBalancerClass = new("example.org/none")
+	s.Create(ignored, waiting)
+	rival := s.Class(s.IP(4), s.IP(6))
 	rival.Name += "-rival"
 	s.Admin.Create(rival)
 
 	s.AwaitReason(idle, ipam.TypeAttached, ipam.ReasonIdle)
+	s.AwaitReason(stuck, ipam.TypeAttached, ipam.ReasonAttaching)
 	s.AwaitEntry(scenario.EntryOf(idle), ipam.AddressBound)
 	s.AwaitEntry(scenario.EntryOf(gone), ipam.AddressReleased)
 	s.AwaitEntry(scenario.EntryOf(used), ipam.AddressConflict)
@@ -76,16 +80,17 @@ func TestAClassInTrouble(t *testing.T) {
 	var later monitoring.Scrape
 	s.Eventually(func() (err error) {
 		later, err = scrape(t, s.Name, map[string]float64{
-			bindCount: 4,
-			`ipam_class_capacity_addresses{class="$",family="IPv4"}`:                   4,
+			bindCount: 5,
+			`ipam_class_capacity_addresses{class="$",family="IPv4"}`:                   5,
 			`ipam_class_free_addresses{class="$",family="IPv4"}`:                       0,
 			`ipam_class_configured{class="$-rival"}`:                                   0,
-			`ipam_claims{class="$",phase="Bound"}`:                                     2,
+			`ipam_claims{class="$",phase="Bound"}`:                                     3,
 			`ipam_claims{class="$",phase="Lost"}`:                                      1,
 			`ipam_pending_claims{class="$",reason="Exhausted"}`:                        1,
+			`ipam_unattached_claims{class="$",reason="Attaching"}`:                     1,
 			`ipam_entries{class="$",phase="Conflict"}`:                                 1,
 			`ipam_namespace_addresses{claim_namespace="$",class="$",state="attached"}`: 1,
-			`ipam_namespace_addresses{claim_namespace="$",class="$",state="idle"}`:     1,
+			`ipam_namespace_addresses{claim_namespace="$",class="$",state="idle"}`:     2,
 			`ipam_namespace_addresses{claim_namespace="$",class="$",state="released"}`: 1,
 		})
 		return err

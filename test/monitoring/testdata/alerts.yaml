@@ -85,6 +85,22 @@ tests:
               runbook_url: https://git.example.com/configuration-ipam/docs/runbooks.md#ipamclaimpending
       - {alertname: IPAMClaimPending, eval_time: 20m}
 
+  - name: a refused pin fires, and neither a tenant's mistake nor an attach that ends does
+    interval: 1m
+    input_series:
+      - {series: 'ipam_unattached_claims{class="public",reason="WriteFailed"}', values: 1x20}
+      - {series: 'ipam_unattached_claims{class="public",reason="NotLoadBalancer"}', values: 1x20}
+      - {series: 'ipam_unattached_claims{class="public",reason="Attaching"}', values: 1x5 stale}
+    alert_rule_test:
+      - {alertname: IPAMClaimUnattached, eval_time: 14m}
+      - alertname: IPAMClaimUnattached
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, class: public, reason: WriteFailed}
+            exp_annotations:
+              summary: "A claim of class public is stuck on its way to or from a Service: WriteFailed."
+              runbook_url: https://git.example.com/configuration-ipam/docs/runbooks.md#ipamclaimunattached
+
   - name: a class that stays out of force fires, and one that settles does not
     interval: 1m
     input_series:
