@@ -34,10 +34,47 @@ func (x Explainer) claim(c *ipam.IPAddressClaim) Answer {
 		return say(OK, ipam.ReasonIdle, "Claim %s holds %s, and no Service uses it.", c.Name, addressesOf(c)).
 			then("To use it: kubectl ipam attach %s SERVICE -n %s", c.Name, c.Namespace)
 	case attached.Status != metav1.ConditionTrue:
-		return quote(fmt.Sprintf("Claim %s holds %s but is not attached", c.Name, addressesOf(c)), attached).
-			then("%s", x.hint(c))
+		return x.unattached(fmt.Sprintf("Claim %s holds %s but is not attached", c.Name, addressesOf(c)), c)
+	}
+	if answer, found := unserved(c); found {
+		return answer
 	}
 	return say(OK, ipam.ReasonAttached, "Claim %s holds %s, attached to Service %s.", c.Name, addressesOf(c), strings.Join(users, ", "))
+}
+
+// unattached quotes the Attached condition, unless the class says more.
+func (x Explainer) unattached(subject string, c *ipam.IPAddressClaim) Answer {
+	attached := state.Condition(c.Status.Conditions, ipam.TypeAttached)
+	cause, found := x.waitsForClass(c)
+	if found && attached.Reason == string(ipam.ReasonClassNotReady) {
+		return cause
+	}
+	answer := quote(subject, attached).then("%s", x.hint(c))
+	// The pool of such a class may be gone, or may no longer serve the Service.
+	suspect := cause.Reason == string(ipam.ReasonClassDeleting) || cause.Reason == string(ipam.ReasonBackendDrift)
+	if suspect && attached.Reason == string(ipam.ReasonAttaching) {
+		answer.Next = strings.TrimSpace(answer.Next + " If this lasts, run: kubectl ipam why class/" + c.Status.ClassName)
+	}
+	return answer
+}
+
+// waitsForClass passes on the trouble of a claim's class, which only an admin can see.
+func (x Explainer) waitsForClass(c *ipam.IPAddressClaim) (Answer, bool) {
+	class := x.classes[cmp.Or(c.Status.ClassName, c.Spec.ClassName)]
+	if class == nil {
+		return Answer{}, false
+	}
+	cause := x.class(class)
+	cause.Summary = fmt.Sprintf("Claim %s waits for its class. %s", c.Name, cause.Summary)
+	return cause, cause.Level != OK
+}
+
+// unserved finds an attached address whose pool or advertisement is gone. The
+// condition stays True then, so only its message tells.
+func unserved(c *ipam.IPAddressClaim) (Answer, bool) {
+	attached := state.Condition(c.Status.Conditions, ipam.TypeAttached)
+	return say(Problem, ipam.ReasonClassNotReady, "Claim %s holds %s. %s", c.Name, addressesOf(c), attached.Message).
+		then("An admin should run: kubectl ipam why class/%s", c.Status.ClassName), strings.Contains(attached.Message, "may get no traffic")
 }
 
 // hint gives the latest warning on a Service that names the claim, which says
@@ -70,10 +107,8 @@ func (x Explainer) Unbound(c *ipam.IPAddressClaim) (Answer, bool) {
 	case c.Status.Phase == ipam.ClaimLost:
 		return quote(fmt.Sprintf("Claim %s has lost %s", c.Name, cmp.Or(addressesOf(c), "its address")), bound).
 			then("For a new address: kubectl ipam release %s -n %s, then reserve again", c.Name, c.Namespace), true
-	case reason == ipam.ReasonClassNotReady && x.classes[class] != nil:
-		cause := x.class(x.classes[class])
-		if cause.Level != OK {
-			cause.Summary = fmt.Sprintf("Claim %s waits for its class. %s", c.Name, cause.Summary)
+	case reason == ipam.ReasonClassNotReady || reason == ipam.ReasonClassDeleting:
+		if cause, found := x.waitsForClass(c); found {
 			return cause, true
 		}
 	case reason == ipam.ReasonExhausted || reason == ipam.ReasonNamespaceLimit:

@@ -87,6 +87,9 @@ func (x Explainer) through(s *binding.Service, name string, c *ipam.IPAddressCla
 		if answer, found := x.conflict(c); found {
 			return answer
 		}
+		if answer, found := unserved(c); found {
+			return answer
+		}
 		return say(OK, ipam.ReasonAttached, "Service %s has %s through claim %s.", s.Name, addressesOf(c), name)
 	case !c.Spec.Shared && slices.ContainsFunc(x.services(), func(o *binding.Service) bool {
 		return slices.Contains(users, o.Name) && o.Names(c.Namespace, name)
@@ -94,7 +97,7 @@ func (x Explainer) through(s *binding.Service, name string, c *ipam.IPAddressCla
 		return say(Problem, ipam.ReasonClaimInUse, "%s: Service %s is using claim %s.", subject, users[0], name).
 			then("To take it over: kubectl ipam move %s %s -n %s", name, s.Name, s.Namespace)
 	case attached.Status == metav1.ConditionFalse && attached.Reason != string(ipam.ReasonIdle):
-		return quote(subject, attached).then("%s", x.hint(c))
+		return x.unattached(subject, c)
 	case event != nil:
 		// A shared claim's condition speaks for the Services that are attached.
 		return quote(subject, metav1.Condition{Reason: event.Reason, Message: event.Message})

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -79,7 +80,9 @@ func sentence(text string) string { return strings.TrimSuffix(text, ".") + "." }
 
 // unjudged answers for an object that the function has not seen, or cannot.
 func unjudged(subject string, conditions []metav1.Condition) (Answer, bool) {
-	if synced := state.Condition(conditions, "Synced"); synced.Status == metav1.ConditionFalse {
+	// A refused write also fails Crossplane's pass, and does not go away by itself.
+	refused := slices.ContainsFunc(conditions, func(c metav1.Condition) bool { return c.Reason == string(ipam.ReasonWriteFailed) })
+	if synced := state.Condition(conditions, "Synced"); synced.Status == metav1.ConditionFalse && !refused {
 		// Crossplane retries, and most of its errors are write conflicts.
 		return say(Waiting, synced.Reason, "Crossplane cannot reconcile %s: %s", subject, sentence(synced.Message)).
 			then("If this lasts, an admin should run: kubectl ipam doctor"), true
@@ -114,12 +117,15 @@ func (x Explainer) Class(name string) (Answer, error) {
 }
 
 func (x Explainer) class(c *ipam.IPAddressClass) Answer {
+	switch {
+	case c.DeletionTimestamp != nil && slices.Contains(c.Finalizers, ipam.FinalizerInUse):
+		return say(Problem, ipam.ReasonClassDeleting, "Class %s was deleted, and goes with its last entry. Until then no claim binds, and nothing repairs its pool.", c.Name).
+			then("To bring it back: kubectl ipam recover %[1]s. To see what holds it: kubectl ipam list --class %[1]s", c.Name)
+	case c.DeletionTimestamp != nil:
+		return say(Waiting, ipam.ReasonClassDeleting, "Class %s is being deleted.", c.Name)
+	}
 	if answer, ok := unjudged("class "+c.Name, c.Status.Conditions); ok {
 		return answer
-	}
-	if c.DeletionTimestamp != nil {
-		return say(Waiting, ipam.ReasonClassDeleting, "Class %s is being deleted, and waits until it has no entries.", c.Name).
-			then("See them with: kubectl ipam list --class %s", c.Name)
 	}
 	for _, kind := range []string{ipam.TypeConfigured, ipam.TypeInRange} {
 		if condition := state.Condition(c.Status.Conditions, kind); condition.Status == metav1.ConditionFalse {

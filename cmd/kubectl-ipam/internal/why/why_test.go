@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
@@ -28,9 +29,23 @@ func unattached(reason ipam.Reason) *ipam.IPAddressClaim {
 	return f.With(f.Claim("web", address), func(c *ipam.IPAddressClaim) { c.Status.Conditions[1] = f.Condition(ipam.TypeAttached, false, reason) })
 }
 
+func deleted(finalizers ...string) *ipam.IPAddressClass {
+	return f.With(f.Class(ipam.ReasonClassDeleting), func(c *ipam.IPAddressClass) { c.DeletionTimestamp, c.Finalizers = new(metav1.Unix(1, 0)), finalizers })
+}
+
+func unsynced(reason ipam.Reason) *ipam.IPAddressClass {
+	return f.With(f.Class(reason), func(c *ipam.IPAddressClass) {
+		c.Status.Conditions = append(c.Status.Conditions, f.Condition("Synced", false, "ReconcileError"))
+	})
+}
+
 func TestAnswers(t *testing.T) {
 	claim := func(x Explainer) (Answer, error) { return x.Claim(f.Namespace, "web") }
 	service := func(x Explainer) (Answer, error) { return x.Service(f.Namespace, "lb") }
+	class := func(x Explainer) (Answer, error) { return x.Class(f.ClassName) }
+	dark := f.With(f.Claim("web", address, "lb"), func(c *ipam.IPAddressClaim) {
+		c.Status.Conditions[1].Message = `The address is on Service "lb", but may get no traffic.`
+	})
 	about := func(text string) func(Explainer) (Answer, error) {
 		return func(x Explainer) (Answer, error) { return x.Address(text) }
 	}
@@ -58,6 +73,29 @@ func TestAnswers(t *testing.T) {
 		"CauseIsInTheClass": {
 			objects: objects{f.Pending("web", ipam.ReasonClassNotReady), f.Class(ipam.ReasonPoolNotFound)}, ask: claim, want: "Problem PoolNotFound claim class",
 		},
+		"RefusedWriteBeatsSynced": {objects: objects{unsynced(ipam.ReasonWriteFailed)}, ask: class, want: "Problem WriteFailed class"},
+		"OtherFailuresPass":       {objects: objects{unsynced("FatalError")}, ask: class, want: "Waiting ReconcileError class"},
+		"ClaimOnARefusedClass": {
+			objects: objects{f.Pending("web", ipam.ReasonClassNotReady), unsynced(ipam.ReasonWriteFailed)}, ask: claim, want: "Problem WriteFailed claim class",
+		},
+		"RefusedEntry": {objects: objects{f.Pending("web", ipam.ReasonWriteFailed)}, ask: claim, want: "Problem WriteFailed claim"},
+		"RefusedPin":   {objects: objects{waiter, unattached(ipam.ReasonWriteFailed)}, hidden: true, ask: service, want: "Problem WriteFailed service claim"},
+		"Drift":        {objects: objects{f.Class(ipam.ReasonBackendDrift)}, ask: class, want: "Problem BackendDrift class"},
+		"DeletedInUse": {objects: objects{deleted(ipam.FinalizerInUse)}, ask: class, want: "Problem ClassDeleting class", mentions: "ipam recover public"},
+		"DeletedEmpty": {objects: objects{deleted("example.org/other")}, ask: class, want: "Waiting ClassDeleting class"},
+		"ClaimOnADeletedClass": {
+			objects: objects{f.Pending("web", ipam.ReasonClassDeleting), deleted(ipam.FinalizerInUse)},
+			ask:     claim, want: "Problem ClassDeleting claim class", mentions: "ipam recover public",
+		},
+		"AttachingOnADeletedClass": {
+			objects: objects{waiter, unattached(ipam.ReasonAttaching), deleted(ipam.FinalizerInUse)},
+			hidden:  true, ask: service, want: "Waiting Attaching service claim class", mentions: "why class/public",
+		},
+		"AttachingOnADisabledPool": {
+			objects: objects{unattached(ipam.ReasonClassNotReady), f.Class(ipam.ReasonBackendDrift)}, hidden: true, ask: claim, want: "Problem BackendDrift claim class",
+		},
+		"ClaimWithNoTraffic":   {objects: objects{lb, dark}, hidden: true, ask: claim, want: "Problem ClassNotReady claim", mentions: "no traffic"},
+		"ServiceWithNoTraffic": {objects: objects{lb, dark}, hidden: true, ask: service, want: "Problem ClassNotReady service claim", mentions: "why class/public"},
 		"Lost": {
 			objects: objects{f.With(f.Pending("web", ipam.ReasonAddressLost), func(c *ipam.IPAddressClaim) { c.Status.Phase = ipam.ClaimLost })},
 			ask:     claim, want: "Problem AddressLost claim", mentions: "ipam release web",
