@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -40,11 +41,20 @@ func TestDoctor(t *testing.T) {
 		})
 	}
 	finds(admin, map[string]string{})
-	admin.run("doctor", done)
+	admin.run("doctor", done, "Kubernetes is 1.", "metallb is unknown")
 	finds(shell{t: t, actor: s.Actor}, map[string]string{
 		"packages": "skipped", "provider": "skipped", "rbac": "skipped", "policy": "skipped",
 		"classes": "skipped", "backends": "skipped", "pools": "skipped", "ledger": "skipped",
 	})
+
+	// As behind a registry mirror, the provider's account is not the one that has its rights.
+	const controller = ipam.Group + "/controller"
+	settings := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ipam.SystemNamespace}}
+	s.Admin.Get(settings)
+	account := settings.Annotations[controller]
+	s.Admin.Annotate(settings, controller, account+"-other")
+	admin.run("doctor", problem, "The provider runs as "+account+",", "docs/install.md")
+	s.Admin.Annotate(settings, controller, account)
 
 	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: "ipam-services"}}
 	s.Admin.Edit(binding, func() { binding.Spec.ValidationActions = []admissionv1.ValidationAction{admissionv1.Warn} })

@@ -152,7 +152,11 @@ func (a *App) doctor() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		findings, err := doctor.Doctor{Client: c, Namespace: namespace, Now: time.Now()}.Run(cmd.Context())
+		server, err := a.config.ToDiscoveryClient()
+		if err != nil {
+			return err
+		}
+		findings, err := doctor.Doctor{Client: c, Server: server, Namespace: namespace, Now: time.Now()}.Run(cmd.Context())
 		if err != nil {
 			return err
 		}

@@ -23,7 +23,7 @@ const (
 	annotationCrossplane = ipam.Group + "/crossplane"
 )
 
-const reinstall = "Apply the install kustomization."
+const reinstall = "Run helm upgrade, or apply the install kustomization."
 
 // policies are the admission policies of a full install, each bound under its
 // own name.

@@ -2,7 +2,7 @@ package doctor
 
 import (
 	"context"
-	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -40,7 +40,7 @@ func judgeClasses(st *state.State) []Finding {
 		}
 		switch answer, _ := x.Class(c.Name); {
 		case answer.Level == why.Problem && answer.Reason != string(ipam.ReasonOutOfRange):
-			findings = append(findings, found(Fail, "%s", answer.Summary)...)
+			findings = append(findings, found(Fail, "%s", strings.TrimSpace(answer.Summary+" "+answer.Next))...)
 		case answer.Level != why.OK:
 			findings = append(findings, found(Warn, "%s", answer.Summary)...)
 		}
@@ -79,73 +79,6 @@ func (d Doctor) uses(ctx context.Context) ([]use, error) {
 		}
 	}
 	return uses, nil
-}
-
-// kinds returns what Crossplane composes or reads for the class.
-func (u use) kinds() []schema.GroupVersionKind {
-	var kinds []schema.GroupVersionKind
-	add := func(apiVersion, kind string) {
-		if gvk := schema.FromAPIVersionAndKind(apiVersion, kind); !slices.Contains(kinds, gvk) {
-			kinds = append(kinds, gvk)
-		}
-	}
-	if reader, ok := u.driver.(backend.PoolReader); ok {
-		add(reader.Pools().APIVersion, reader.Pools().Kind)
-	}
-	if ranged, ok := u.driver.(backend.Ranged); ok && u.Spec.Backing != inner.BackingHolder {
-		// The kinds do not depend on the addresses.
-		for _, o := range ranged.Objects(iprange.Of("192.0.2.0/24")) {
-			add(o.APIVersion, o.Kind)
-		}
-	}
-	if cloud, ok := u.driver.(backend.Cloud); ok {
-		managed := cloud.Resource(backend.CloudRequest{Class: u.Name})
-		add(managed.APIVersion, managed.Kind)
-	}
-	return kinds
-}
-
-func (d Doctor) backends(ctx context.Context) ([]Finding, error) {
-	uses, err := d.uses(ctx)
-	if err != nil {
-		return nil, err
-	}
-	settings, err := d.settings(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var findings []Finding
-	for _, u := range uses {
-		more, err := d.backend(ctx, u, settings[annotationCrossplane])
-		if err != nil {
-			return nil, err
-		}
-		findings = append(findings, more...)
-	}
-	return orPass(findings, "Every kind that the classes need is installed, and Crossplane may write it."), nil
-}
-
-func (d Doctor) backend(ctx context.Context, u use, crossplane string) ([]Finding, error) {
-	missing, err := d.unserved(u.kinds())
-	if len(missing) > 0 {
-		return found(Fail, "Class %s needs %s. Install its load balancer or cloud provider.", u.Name, brief(missing)), err
-	}
-	if err != nil || crossplane == "" {
-		return nil, err
-	}
-	var rights []right
-	for _, kind := range u.kinds() {
-		mapping, err := d.Client.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
-		if err != nil {
-			return nil, err
-		}
-		rights = append(rights, right{composes, kind.Group, mapping.Resource.Resource})
-	}
-	lacking, err := d.denied(ctx, crossplane, "", rights)
-	if len(lacking) > 0 {
-		return found(Fail, "For class %s, Crossplane may not %s. %s", u.Name, brief(lacking), reinstall), err
-	}
-	return nil, err
 }
 
 // A pool is a set of addresses that one party hands out.

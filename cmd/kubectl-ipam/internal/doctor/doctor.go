@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inner "ipam.cozystack.io/configuration-ipam/apis/inner/v1alpha1"
@@ -69,6 +70,7 @@ func Healthy(findings []Finding) bool {
 // A Doctor examines one cluster.
 type Doctor struct {
 	Client client.Client
+	Server discovery.ServerVersionInterface
 	// Namespace is where the caller's own rights are checked.
 	Namespace string
 	Now       time.Time
@@ -81,6 +83,7 @@ func (d Doctor) Run(ctx context.Context) ([]Finding, error) {
 		name string
 		run  func(context.Context) ([]Finding, error)
 	}{
+		{"kubernetes", d.kubernetes},
 		{"kinds", d.kinds},
 		{"crossplane", d.crossplane},
 		{"packages", d.packages},

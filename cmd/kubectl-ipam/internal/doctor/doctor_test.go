@@ -11,6 +11,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/version"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	f "ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/fixture"
@@ -21,13 +22,13 @@ import (
 func core(image, label string, available int32) []Finding {
 	d := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app.kubernetes.io/version": label}}}
 	d.Spec.Template.Spec.Containers, d.Status.AvailableReplicas = []corev1.Container{{Image: image}}, available
-	return judgeCrossplane(d)
+	return judgeCrossplane(d, nil)
 }
 
 func function(source string, healthy bool) []Finding {
 	var p crossplanePackage
 	p.Spec.Package, p.Status.Conditions = source, []metav1.Condition{f.Condition("Healthy", healthy, "Reason")}
-	return judgePackage("Function", []crossplanePackage{p})
+	return judgePackage(kindFunction, findPackage(kindFunction, []crossplanePackage{p}), nil)
 }
 
 func lease(name string, age time.Duration) []Finding {
@@ -66,7 +67,12 @@ func TestJudgements(t *testing.T) {
 		"SomeoneElsesPackage":  {function("registry.example.com/acme/my-function-ipam:v1", true), []Status{Fail}},
 		"LeaseRenewed":         {lease("provider-ipam", 5*time.Second), []Status{Pass}},
 		"LeaseExpired":         {lease("provider-ipam", time.Minute), []Status{Fail}},
-		"NoLease":              {lease("other", 0), []Status{Warn}},
+		"NoLease":              {lease("other", 0), []Status{Fail}},
+		"KubernetesOldest":     {judgeKubernetes(&version.Info{Major: "1", Minor: "31+"}), []Status{Pass}},
+		"KubernetesTooOld":     {judgeKubernetes(&version.Info{Major: "1", Minor: "30"}), []Status{Fail}},
+		"KubernetesEmulated":   {judgeKubernetes(&version.Info{Major: "1", Minor: "33", EmulationMajor: "1", EmulationMinor: "30"}), []Status{Fail}},
+		"KubernetesByItsTag":   {judgeKubernetes(&version.Info{GitVersion: "v1.9.3-vendor.1"}), []Status{Fail}},
+		"KubernetesUnknown":    {judgeKubernetes(&version.Info{}), []Status{Warn}},
 		"Enforced":             {bound("provider", admissionv1.Deny, admissionv1.Audit), []Status{Pass}},
 		"AuditOnly":            {bound("provider", admissionv1.Audit), []Status{Warn}},
 		"Unbound":              {bound("provider"), []Status{Fail}},

@@ -3,27 +3,28 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"strings"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/version"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/cluster"
 	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/state"
 )
 
-// minCrossplane is the first version that watches required resources.
-const minCrossplane = "v2.4.0"
+// The kinds of package.
+const (
+	kindConfiguration = "Configuration"
+	kindFunction      = "Function"
+	kindProvider      = "Provider"
+)
 
-// clockSkew is how far the caller's clock may be from the provider's.
-const clockSkew = 30 * time.Second
+// runtimeContainer is Crossplane's name for the container that runs a package.
+const runtimeContainer = "package-runtime"
 
 func (d Doctor) crossplane(ctx context.Context) ([]Finding, error) {
 	var deployments appsv1.DeploymentList
@@ -33,28 +34,45 @@ func (d Doctor) crossplane(ctx context.Context) ([]Finding, error) {
 	if len(deployments.Items) == 0 {
 		return found(Skip, "No Deployment is labelled app=crossplane, so its version is unknown. It must be %s or later.", minCrossplane), nil
 	}
-	return judgeCrossplane(&deployments.Items[0]), nil
+	// The version is worth telling to someone who may not read the namespace.
+	settings, err := d.settings(ctx)
+	return judgeCrossplane(&deployments.Items[0], settings), ignoreForbidden(err)
 }
 
-var imageTag = regexp.MustCompile(`:(v?\d+\.\d+\.\d+)[^:/@]*(@.*)?$`)
-
 // judgeCrossplane trusts the image over the label, which follows the chart.
-func judgeCrossplane(core *appsv1.Deployment) []Finding {
-	text := core.Labels["app.kubernetes.io/version"]
-	if containers := core.Spec.Template.Spec.Containers; len(containers) > 0 {
-		if match := imageTag.FindStringSubmatch(containers[0].Image); match != nil {
-			text = match[1]
-		}
-	}
-	switch v, err := version.ParseGeneric(text); {
-	case err != nil:
-		return found(Warn, "Deployment %s does not show its version. It must be %s or later.", state.Key(core), minCrossplane)
-	case v.LessThan(version.MustParseGeneric(minCrossplane)):
+func judgeCrossplane(core *appsv1.Deployment, settings map[string]string) []Finding {
+	text, account := cmp.Or(imageVersion(core), core.Labels["app.kubernetes.io/version"]), settings[annotationCrossplane]
+	switch old, known := older(text, minCrossplane); {
+	case old:
 		return found(Fail, "Crossplane is %s. Upgrade it to %s or later.", text, minCrossplane)
 	case core.Status.AvailableReplicas == 0:
-		return found(Fail, "Deployment %s has no available replica, so no claim changes. See its pods.", state.Key(core))
+		return unavailable(core)
+	case account != "" && account != accountOf(core):
+		return found(Fail, "Crossplane runs as %s, but annotation %s on namespace %s says %s, so admission denies its writes. Install for that account: see docs/install.md.",
+			accountOf(core), annotationCrossplane, ipam.SystemNamespace, account)
+	case !known:
+		return found(Warn, "Deployment %s does not show its version. It must be %s or later.", state.Key(core), minCrossplane)
 	}
 	return found(Pass, "Crossplane is %s.", text)
+}
+
+func unavailable(d *appsv1.Deployment) []Finding {
+	return found(Fail, "Deployment %s has no available replica, so no claim changes. See its pods and its events.", state.Key(d))
+}
+
+func accountOf(d *appsv1.Deployment) string {
+	return accountName(d.Namespace, cmp.Or(d.Spec.Template.Spec.ServiceAccountName, "default"))
+}
+
+func accountName(namespace, name string) string {
+	return "system:serviceaccount:" + namespace + ":" + name
+}
+
+func ignoreForbidden(err error) error {
+	if apierrors.IsForbidden(err) {
+		return nil
+	}
+	return err
 }
 
 type crossplanePackage struct {
@@ -64,58 +82,80 @@ type crossplanePackage struct {
 		Package string `json:"package"`
 	} `json:"spec"`
 	Status struct {
-		Conditions []metav1.Condition `json:"conditions"`
+		CurrentRevision string             `json:"currentRevision"`
+		Conditions      []metav1.Condition `json:"conditions"`
 	} `json:"status"`
+}
+
+func packageName(kind string) string { return strings.ToLower(kind) + "-ipam" }
+
+// ourPackage returns our package of a kind, or nil.
+func (d Doctor) ourPackage(ctx context.Context, kind string) (*crossplanePackage, error) {
+	all, err := listAs[crossplanePackage](ctx, d.Client, schema.GroupVersionKind{Group: "pkg.crossplane.io", Version: "v1", Kind: kind})
+	return findPackage(kind, all), err
+}
+
+// findPackage goes by the image, since the object's name follows the registry.
+func findPackage(kind string, all []crossplanePackage) *crossplanePackage {
+	name := "/" + packageName(kind)
+	for i, p := range all {
+		if source := "/" + p.Spec.Package; strings.Contains(source, name+":") || strings.Contains(source, name+"@") {
+			return &all[i]
+		}
+	}
+	return nil
+}
+
+// deploymentOf returns the Deployment of a package's current revision, or nil.
+// Its name is up to the runtime config, and only its pods are labelled.
+func (d Doctor) deploymentOf(ctx context.Context, p *crossplanePackage) (*appsv1.Deployment, error) {
+	if p == nil {
+		return nil, nil
+	}
+	var deployments appsv1.DeploymentList
+	if err := d.Client.List(ctx, &deployments); err != nil {
+		return nil, err
+	}
+	for i, deployment := range deployments.Items {
+		if owner := metav1.GetControllerOf(&deployment); owner != nil && owner.Name == p.Status.CurrentRevision {
+			return &deployments.Items[i], nil
+		}
+	}
+	return nil, nil
 }
 
 func (d Doctor) packages(ctx context.Context) ([]Finding, error) {
 	var findings []Finding
-	for _, kind := range []string{"Configuration", "Function", "Provider"} {
-		all, err := listAs[crossplanePackage](ctx, d.Client, schema.GroupVersionKind{Group: "pkg.crossplane.io", Version: "v1", Kind: kind})
+	for _, kind := range []string{kindConfiguration, kindFunction, kindProvider} {
+		p, err := d.ourPackage(ctx, kind)
 		if cluster.NotInstalled(err) {
 			return found(Fail, "Crossplane is not installed. Install %s or later.", minCrossplane), nil
 		}
 		if err != nil {
 			return nil, err
 		}
-		findings = append(findings, judgePackage(kind, all)...)
+		// The provider's pods have a check of their own.
+		var deployment *appsv1.Deployment
+		if kind == kindFunction {
+			if deployment, err = d.deploymentOf(ctx, p); ignoreForbidden(err) != nil {
+				return nil, err
+			}
+		}
+		findings = append(findings, judgePackage(kind, p, deployment)...)
 	}
 	return orPass(findings, "The Configuration, the Function and the Provider are healthy."), nil
 }
 
-func judgePackage(kind string, all []crossplanePackage) []Finding {
-	name := strings.ToLower(kind) + "-ipam"
-	for _, p := range all {
-		if source := "/" + p.Spec.Package; !strings.Contains(source, "/"+name+":") && !strings.Contains(source, "/"+name+"@") {
-			continue
-		}
-		if healthy := state.Condition(p.Status.Conditions, "Healthy"); healthy.Status != metav1.ConditionTrue {
-			return found(Fail, "%s %s is not healthy: %s", kind, p.Name, cmp.Or(healthy.Message, healthy.Reason, "it has no status yet"))
-		}
-		return nil
+// judgePackage looks past Healthy, which holds for a Deployment that is scaled to zero.
+func judgePackage(kind string, p *crossplanePackage, deployment *appsv1.Deployment) []Finding {
+	if p == nil {
+		return found(Fail, "%s is not installed. Install the Helm chart, or the configuration-ipam package, which pulls the other two.", packageName(kind))
 	}
-	return found(Fail, "%s is not installed. Install the configuration-ipam package, which pulls the other two.", name)
-}
-
-func (d Doctor) provider(ctx context.Context) ([]Finding, error) {
-	var leases coordinationv1.LeaseList
-	if err := d.Client.List(ctx, &leases); err != nil {
-		return nil, err
+	if healthy := state.Condition(p.Status.Conditions, "Healthy"); healthy.Status != metav1.ConditionTrue {
+		return found(Fail, "%s %s is not healthy: %s", kind, p.Name, cmp.Or(healthy.Message, healthy.Reason, "it has no status yet"))
 	}
-	return judgeLeases(leases.Items, d.Now), nil
-}
-
-func judgeLeases(leases []coordinationv1.Lease, now time.Time) []Finding {
-	findings := found(Warn, "The provider holds no Lease. Unless it runs with leader election off, it has never started.")
-	for _, l := range leases {
-		if !strings.Contains(l.Name, "provider-ipam") {
-			continue
-		}
-		lasts := time.Duration(ptr.Deref(l.Spec.LeaseDurationSeconds, 0))*time.Second + clockSkew
-		if ptr.Deref(l.Spec.HolderIdentity, "") != "" && l.Spec.RenewTime != nil && now.Sub(l.Spec.RenewTime.Time) < lasts {
-			return found(Pass, "The provider is running and renews its Lease.")
-		}
-		findings = found(Fail, "Nobody renews Lease %s, so nothing is bound or pinned. See the provider's pods.", state.Key(&l))
+	if deployment != nil && deployment.Status.AvailableReplicas == 0 {
+		return unavailable(deployment)
 	}
-	return findings
+	return nil
 }

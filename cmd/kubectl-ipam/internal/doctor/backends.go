@@ -1,0 +1,123 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	inner "ipam.cozystack.io/configuration-ipam/apis/inner/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/cluster"
+	"ipam.cozystack.io/configuration-ipam/internal/backend"
+	"ipam.cozystack.io/configuration-ipam/internal/backend/catalog"
+	"ipam.cozystack.io/configuration-ipam/internal/iprange"
+)
+
+// kinds returns what Crossplane composes or reads for the class.
+func (u use) kinds() []schema.GroupVersionKind {
+	var kinds []schema.GroupVersionKind
+	add := func(apiVersion, kind string) {
+		if gvk := schema.FromAPIVersionAndKind(apiVersion, kind); !slices.Contains(kinds, gvk) {
+			kinds = append(kinds, gvk)
+		}
+	}
+	if reader, ok := u.driver.(backend.PoolReader); ok {
+		add(reader.Pools().APIVersion, reader.Pools().Kind)
+	}
+	if ranged, ok := u.driver.(backend.Ranged); ok && u.Spec.Backing != inner.BackingHolder {
+		// The kinds do not depend on the addresses.
+		for _, o := range ranged.Objects(iprange.Of("192.0.2.0/24")) {
+			add(o.APIVersion, o.Kind)
+		}
+	}
+	if cloud, ok := u.driver.(backend.Cloud); ok {
+		managed := cloud.Resource(backend.CloudRequest{Class: u.Name})
+		add(managed.APIVersion, managed.Kind)
+	}
+	return kinds
+}
+
+func (d Doctor) backends(ctx context.Context) ([]Finding, error) {
+	uses, err := d.uses(ctx)
+	if err != nil {
+		return nil, err
+	}
+	settings, err := d.settings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var findings []Finding
+	for _, u := range uses {
+		more, err := d.backend(ctx, u, settings[annotationCrossplane])
+		if err != nil {
+			return nil, err
+		}
+		caveats, err := d.caveats(ctx, u)
+		if err != nil {
+			return nil, err
+		}
+		findings = slices.Concat(findings, more, caveats)
+	}
+	well := []string{"Every kind that the classes need is installed, and Crossplane may write it."}
+	for _, b := range catalog.All() {
+		if b.Controller == nil || !slices.ContainsFunc(uses, func(u use) bool { return u.Spec.Provisioner == b.Provisioner() }) {
+			continue
+		}
+		switch f, err := d.controllerVersion(ctx, b); {
+		case err != nil:
+			return nil, err
+		case f[0].Status == Pass:
+			well = append(well, f[0].Message)
+		default:
+			findings = append(findings, f...)
+		}
+	}
+	return orPass(findings, "%s", strings.Join(well, " ")), nil
+}
+
+func (d Doctor) backend(ctx context.Context, u use, crossplane string) ([]Finding, error) {
+	missing, err := d.unserved(u.kinds())
+	if len(missing) > 0 {
+		return found(Fail, "Class %s needs %s. Install its load balancer or cloud provider.", u.Name, brief(missing)), err
+	}
+	if err != nil || crossplane == "" {
+		return nil, err
+	}
+	var rights []right
+	for _, kind := range u.kinds() {
+		mapping, err := d.Client.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
+		if err != nil {
+			return nil, err
+		}
+		rights = append(rights, right{composes, kind.Group, mapping.Resource.Resource})
+	}
+	lacking, err := d.denied(ctx, crossplane, "", rights)
+	if len(lacking) > 0 {
+		return found(Fail, "For class %s, Crossplane may not %s. %s", u.Name, brief(lacking), reinstall), err
+	}
+	return nil, err
+}
+
+// caveats warns of what in the cluster weakens a class's parameters.
+func (d Doctor) caveats(ctx context.Context, u use) ([]Finding, error) {
+	checker, ok := u.driver.(backend.Checker)
+	if !ok {
+		return nil, nil
+	}
+	var failure error
+	var findings []Finding
+	for _, caveat := range checker.Caveats(func(s backend.Selector) []backend.Observed {
+		objects, err := listAs[backend.Observed](ctx, d.Client, schema.FromAPIVersionAndKind(s.APIVersion, s.Kind),
+			client.InNamespace(s.Namespace), client.MatchingLabels(s.Labels))
+		if !cluster.NotInstalled(err) {
+			failure = errors.Join(failure, ignoreForbidden(err))
+		}
+		return slices.DeleteFunc(objects, func(o backend.Observed) bool { return s.Name != "" && o.Name != s.Name })
+	}) {
+		findings = append(findings, found(Warn, "Class %s: %s", u.Name, caveat)...)
+	}
+	return findings, failure
+}

@@ -1,0 +1,98 @@
+package doctor
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/utils/ptr"
+
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/state"
+)
+
+// clockSkew is how far the caller's clock may be from the provider's.
+const clockSkew = 30 * time.Second
+
+func (d Doctor) provider(ctx context.Context) ([]Finding, error) {
+	var leases coordinationv1.LeaseList
+	if err := d.Client.List(ctx, &leases); err != nil {
+		return nil, err
+	}
+	p, err := d.ourPackage(ctx, kindProvider)
+	if err != nil {
+		return nil, err
+	}
+	deployment, err := d.deploymentOf(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	settings, err := d.settings(ctx)
+	return judgeProvider(deployment, leases.Items, settings, d.Now), err
+}
+
+// judgeProvider takes a nil Deployment for a provider that runs some other way.
+func judgeProvider(deployment *appsv1.Deployment, leases []coordinationv1.Lease, settings map[string]string, now time.Time) []Finding {
+	if deployment == nil {
+		return judgeLeases(leases, now)
+	}
+	// Such a provider holds no Lease either, and this is why.
+	if findings := judgeProviderAccount(deployment, settings); len(findings) > 0 {
+		return findings
+	}
+	switch {
+	case elects(deployment):
+		return judgeLeases(leases, now)
+	case deployment.Status.AvailableReplicas == 0:
+		return unavailable(deployment)
+	}
+	return found(Pass, "The provider is running, with leader election off.")
+}
+
+// judgeProviderAccount leaves a missing annotation to the rbac check.
+func judgeProviderAccount(deployment *appsv1.Deployment, settings map[string]string) []Finding {
+	// A package's pods run in Crossplane's namespace.
+	if want := settings[annotationCrossplane]; want != "" && !strings.HasPrefix(want, accountName(deployment.Namespace, "")) {
+		return found(Fail, "Crossplane runs in namespace %s, but annotation %s on namespace %s says %s, so nothing is bound. Install for that namespace: see docs/install.md.",
+			deployment.Namespace, annotationCrossplane, ipam.SystemNamespace, want)
+	}
+	if want, got := settings[annotationController], accountOf(deployment); want != "" && want != got {
+		return found(Fail, "The provider runs as %s, but its rights go to %s, so nothing is bound. Its runtime config is not applied, as happens behind a registry mirror: see docs/install.md.",
+			got, want)
+	}
+	return nil
+}
+
+// elects reads the provider's flag as package flag does.
+func elects(deployment *appsv1.Deployment) bool {
+	on := true
+	for _, c := range deployment.Spec.Template.Spec.Containers {
+		for _, arg := range slices.Concat(c.Command, c.Args) {
+			name, value, _ := strings.Cut(arg, "=")
+			if c.Name == runtimeContainer && (name == "--leader-election" || name == "-leader-election") {
+				parsed, err := strconv.ParseBool(value)
+				on = parsed || err != nil
+			}
+		}
+	}
+	return on
+}
+
+func judgeLeases(leases []coordinationv1.Lease, now time.Time) []Finding {
+	findings := found(Fail, "The provider has never taken its Lease, so nothing is bound or pinned. See the log of its pod, in Crossplane's namespace.")
+	for _, l := range leases {
+		if !strings.Contains(l.Name, "provider-ipam") {
+			continue
+		}
+		lasts := time.Duration(ptr.Deref(l.Spec.LeaseDurationSeconds, 0))*time.Second + clockSkew
+		if ptr.Deref(l.Spec.HolderIdentity, "") != "" && l.Spec.RenewTime != nil && now.Sub(l.Spec.RenewTime.Time) < lasts {
+			return found(Pass, "The provider is running and renews its Lease.")
+		}
+		findings = found(Fail, "Nobody renews Lease %s, so nothing is bound or pinned. See the provider's pods.", state.Key(&l))
+	}
+	return findings
+}

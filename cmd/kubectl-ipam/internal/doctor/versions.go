@@ -1,0 +1,91 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+	apiversion "k8s.io/apimachinery/pkg/version"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/state"
+	"ipam.cozystack.io/configuration-ipam/internal/backend"
+)
+
+const (
+	// minKubernetes is the first version that lets a new CRD use CEL's IP functions.
+	minKubernetes = "1.31"
+	// minCrossplane is the first version that watches required resources.
+	minCrossplane = "v2.4.0"
+)
+
+func older(text, least string) (isOlder, known bool) {
+	v, err := version.ParseGeneric(text)
+	return err == nil && v.LessThan(version.MustParseGeneric(least)), err == nil
+}
+
+var imageTag = regexp.MustCompile(`:(v?\d+\.\d+\.\d+)[^:/@]*(@.*)?$`)
+
+// imageVersion returns the version in the first container's tag, or "".
+func imageVersion(d *appsv1.Deployment) string {
+	if containers := d.Spec.Template.Spec.Containers; len(containers) > 0 {
+		if match := imageTag.FindStringSubmatch(containers[0].Image); match != nil {
+			return match[1]
+		}
+	}
+	return ""
+}
+
+func (d Doctor) kubernetes(context.Context) ([]Finding, error) {
+	info, err := d.Server.ServerVersion()
+	if err != nil {
+		return nil, err
+	}
+	return judgeKubernetes(info), nil
+}
+
+// judgeKubernetes goes by the version that the server emulates, if it names one.
+func judgeKubernetes(info *apiversion.Info) []Finding {
+	text := cmp.Or(info.EmulationMajor, info.Major) + "." + cmp.Or(info.EmulationMinor, info.Minor)
+	if text == "." {
+		text = info.GitVersion
+	}
+	switch old, known := older(text, minKubernetes); {
+	case !known:
+		return found(Warn, "The API server does not show its version. It must be %s or later.", minKubernetes)
+	case old:
+		return found(Fail, "Kubernetes is %s, which rejects the validation rules of our kinds. Upgrade it to %s or later.", text, minKubernetes)
+	}
+	return found(Pass, "Kubernetes is %s.", text)
+}
+
+func (d Doctor) controllerVersion(ctx context.Context, b backend.Backend) ([]Finding, error) {
+	var all []appsv1.Deployment
+	for _, set := range b.Controller.Labels {
+		var deployments appsv1.DeploymentList
+		if err := d.Client.List(ctx, &deployments, client.MatchingLabels(set)); ignoreForbidden(err) != nil {
+			return nil, err
+		}
+		all = append(all, deployments.Items...)
+	}
+	return judgeController(b, all), nil
+}
+
+// judgeController passes a version that it cannot tell: a distribution may
+// relabel the controller, or pin it by digest.
+func judgeController(b backend.Backend, deployments []appsv1.Deployment) []Finding {
+	findings := found(Pass, "The version of %s is unknown, and must be %s or later.", b.Name, b.Controller.MinVersion)
+	for i := range deployments {
+		text := imageVersion(&deployments[i])
+		switch old, known := older(text, b.Controller.MinVersion); {
+		case old:
+			return found(Fail, "Deployment %s runs %s %s. Upgrade it to %s or later: %s.",
+				state.Key(&deployments[i]), b.Name, text, b.Controller.MinVersion, b.Controller.Because)
+		case known:
+			findings = found(Pass, "The version of %s is %s.", b.Name, text)
+		}
+	}
+	return findings
+}
