@@ -17,6 +17,7 @@ import (
 
 	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/cluster"
 	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/importer"
+	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/recovery"
 	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/verbs"
 )
 
@@ -82,7 +83,7 @@ func (a *App) Run(ctx context.Context, argv []string) int {
 		return ExitUsage
 	case errors.Is(err, cluster.ErrTimeout):
 		return ExitPending
-	case errors.Is(err, verbs.ErrRefused), errors.Is(err, importer.ErrIncomplete):
+	case errors.Is(err, verbs.ErrRefused), errors.Is(err, importer.ErrIncomplete), errors.Is(err, recovery.ErrNotInForce):
 		return ExitProblem
 	case cluster.NotInstalled(err):
 		a.notef("The package does not seem to be installed in this cluster. Run 'kubectl ipam doctor'.")
@@ -123,6 +124,7 @@ Exit codes: 0 done, 1 error, 2 bad command line, 3 someone has to act,
 		{"Use an address:", []*cobra.Command{a.reserve(), a.attach(), a.detach(), a.move(), a.release()}},
 		{"Look:", []*cobra.Command{a.list(), a.usage(), a.why(), a.doctor()}},
 		{"Adopt a cluster:", []*cobra.Command{a.importCommand()}},
+		{"Repair:", []*cobra.Command{a.recoverCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {

@@ -1,0 +1,117 @@
+//go:build e2e
+
+package plugin
+
+import (
+	"path/filepath"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/test/controlplane"
+	"ipam.cozystack.io/configuration-ipam/test/scenario"
+	"ipam.cozystack.io/configuration-ipam/test/tools"
+)
+
+func deleteInUse(s *scenario.Scenario, class *ipam.IPAddressClass) {
+	s.Admin.Delete(class)
+	s.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonClassDeleting)
+}
+
+func awaitAdopted(s *scenario.Scenario, class *ipam.IPAddressClass, pool *unstructured.Unstructured) {
+	s.Eventually(func() error {
+		return scenario.Diff("the class owns its pool", true, metav1.IsControlledBy(pool, class))
+	}, class, pool)
+}
+
+func TestRecoverAfterThePoolIsGone(t *testing.T) {
+	t.Parallel()
+	s := scenario.New(t)
+	admin, tenant := shell{t: t, actor: s.Admin}, shell{t: t, actor: s.Actor}
+	class := s.Class(s.Range(1, 9))
+	class.Labels, class.Annotations = map[string]string{"team": "net"}, map[string]string{"note": "kept"}
+	s.Configure(class)
+	web := s.Bind(s.Claim("web"), s.IP(1))
+	svc, idle := s.Attach(s.Service("lb", "web"), web), s.Bind(s.Claim("idle"), s.IP(2))
+	services := scenario.Record(s, svc)
+	admin.run("recover "+s.Name, problem, "not being deleted")
+
+	deleteInUse(s, class)
+	before, pool := class.DeepCopy(), s.Rendered("IPAddressPool")
+	s.Admin.Delete(pool)
+	s.AwaitGone(pool)
+	late := s.Claim("late")
+	s.Create(late)
+	s.AwaitClaim(late, ipam.ClaimPending, ipam.ReasonClassDeleting)
+	admin.run("why class/"+s.Name, problem, "kubectl ipam recover "+s.Name)
+	tenant.run("recover "+s.Name, failed, "forbidden")
+
+	admin.run("recover "+s.Name, done, "is back")
+	after := s.Class()
+	s.Admin.Get(after)
+	scenario.Equal(t, "spec", before.Spec, after.Spec)
+	scenario.Equal(t, "labels", before.Labels, after.Labels)
+	scenario.Equal(t, "annotations", before.Annotations, after.Annotations)
+	awaitAdopted(s, after, s.Rendered("IPAddressPool"))
+	s.AwaitBound(web, s.IP(1))
+	s.AwaitBound(idle, s.IP(2))
+	s.AwaitBound(late, s.IP(3))
+	s.AwaitAttached(svc, web)
+	s.Attach(s.Service("second", "late"), late)
+	services.Never("the Service had another address", func(v *corev1.Service) bool {
+		return len(scenario.IngressOf(v)) > 0 && scenario.HasIngress(v, s.IP(1)) != nil
+	})
+}
+
+func TestRecoverKeepsThePool(t *testing.T) {
+	t.Parallel()
+	s := scenario.New(t)
+	recoverUnnoticed(t, s, s.Configure(s.Class(s.Range(1, 9))), s.Rendered("IPAddressPool"))
+}
+
+// Such a pool is rendered from the class's status, which a new class lacks.
+func TestRecoverKeepsThePoolOfADeclaredBackend(t *testing.T) {
+	t.Parallel()
+	s := scenario.New(t)
+	binary, err := tools.Path(t.Context(), tools.PatchAndTransform)
+	scenario.Must(t, err)
+	scenario.Must(t, scenario.ControlPlane().InstallFunction(t.Context(), string(tools.PatchAndTransform), binary))
+	root, err := tools.Root()
+	scenario.Must(t, err)
+	s.Admin.Kubectl("apply", "--filename", filepath.Join(root, "examples", "custom-backend", "composition.yaml"))
+
+	declared := scenario.Object(ipam.APIVersion, ipam.ClassKind, "", s.Name)
+	declared.Object["spec"] = map[string]any{
+		"parameters": map[string]any{"addresses": []any{s.Range(1, 9)}},
+		"crossplane": map[string]any{"compositionRef": map[string]any{"name": "ipaddressclass-acme"}},
+	}
+	s.Admin.Create(declared)
+	class := s.Class()
+	s.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonConfigured)
+	recoverUnnoticed(t, s, class, scenario.Object("metallb.io/v1beta1", "IPAddressPool", controlplane.MetalLBNamespace, "acme-"+s.Name))
+}
+
+// recoverUnnoticed deletes and recovers a class, twice, under an attached Service.
+func recoverUnnoticed(t *testing.T, s *scenario.Scenario, class *ipam.IPAddressClass, pool *unstructured.Unstructured) {
+	t.Helper()
+	web := s.Bind(s.Claim("web"), s.IP(1))
+	svc := s.Attach(s.Service("lb", "web"), web)
+	s.Admin.Get(pool)
+	services, claims, pools, first := scenario.Record(s, svc), scenario.Record(s, web), scenario.Record(s, pool), pool.DeepCopy()
+
+	for i, name := range []string{"second", "third"} {
+		deleteInUse(s, class)
+		shell{t: t, actor: s.Admin}.run("recover "+s.Name, done, "is back")
+		awaitAdopted(s, class, pool)
+		s.Bind(s.Claim(name), s.IP(2+i))
+	}
+	s.Consistently(func() error { return scenario.HasIngress(svc, s.IP(1)) }, svc)
+	services.Never("the Service lacked its address", func(v *corev1.Service) bool { return scenario.HasIngress(v, s.IP(1)) != nil })
+	claims.Never("the claim was not Bound", func(c *ipam.IPAddressClaim) bool { return c.Status.Phase != ipam.ClaimBound })
+	pools.Never("the pool was replaced or changed", func(p *unstructured.Unstructured) bool {
+		return p.GetUID() != first.GetUID() || p.GetGeneration() != first.GetGeneration()
+	})
+}
