@@ -7,11 +7,14 @@ VERSION ?= v0.1.0
 ARCH ?= amd64,arm64
 BACKENDS ?= metallb
 PLUGIN_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+# Where the krew manifest says that the archives are.
+PLUGIN_URL ?= https://downloads.example.com/ipam/$(VERSION)
 # Folders of CRDs that no Go module provides; rendered objects are checked against them.
 export IPAM_EXTRA_CRDS ?= $(firstword $(abspath $(dir $(wildcard ../*/crds/*.upbound.io_*.yaml))))
 CHECKS ?= 10000
 SEED ?= $(shell date +%s)
 E2E ?= ./test/controlplane ./test/e2e/...
+E2E_NODE ?= ./test/node/...
 
 GET := go run ./test/tools/get
 LOCAL := _output/bin/local
@@ -21,7 +24,7 @@ CHECKSUMS := find . \( -name .git -o -name _output \) -prune -o -type f -exec ck
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help demo up down test lint generate check-generated unit render e2e tools bench simulate xpkg push plugin plugin-archives clean $(LOCAL)
+.PHONY: help demo up down test lint generate check-generated unit render e2e e2e-node tools bench simulate xpkg push plugin plugin-archives clean $(LOCAL)
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -39,7 +42,7 @@ $(LOCAL):
 	@test -x $@ || echo 'Compiling. A first run also builds etcd, Crossplane and MetalLB, which takes minutes.'
 	@go build -o $@ ./test/local
 
-test: lint check-generated unit render e2e ## Run all of the checks below
+test: lint check-generated unit render e2e e2e-node ## Run all of the checks below
 
 lint: ## Build, vet and lint all code, the end-to-end tests included
 	go build ./...
@@ -55,17 +58,21 @@ check-generated: ## Fail if `make generate` changes anything
 unit: ## Run the tests that need only Go
 	go test ./... $(ARGS)
 
-render: ## Check the examples, the docs and the alerts (ARGS=-update rewrites the examples), or print EXAMPLE=name
+render: ## Check the examples, the docs, the chart and the alerts (ARGS=-update rewrites the examples), or print EXAMPLE=name
 ifdef EXAMPLE
 	@go run ./test/render/cmd '$(EXAMPLE)'
 else
-	@$(GET) crossplane crossplane-core function-patch-and-transform >/dev/null
+	@$(GET) crossplane crossplane-core function-patch-and-transform helm >/dev/null
 	go test -tags e2e -count=1 ./test/render $(ARGS)
-	go test -tags e2e -count=1 ./test/docs ./test/monitoring
+	go test -tags e2e -count=1 ./test/docs ./test/monitoring ./test/chart
 endif
 
 e2e: tools ## Run the end-to-end tests; E2E=./test/e2e/story ARGS='-v -run Story'
 	go test -tags e2e -count=1 -p 1 -timeout 20m $(E2E) $(ARGS)
+
+# With -v, so that a machine that cannot run a node says why.
+e2e-node: ## Run the packages as pods on a real node, with traffic; E2E_NODE=./test/node/install
+	go test -tags e2e -count=1 -p 1 -timeout 40m -v $(E2E_NODE) $(ARGS)
 
 tools: ## Get every program that the end-to-end tests run, ahead of their time limit
 	@$(GET) kube-apiserver kubectl etcd crossplane-core crossplane metallb-controller metallb-speaker cilium-operator function-patch-and-transform >/dev/null
@@ -90,15 +97,13 @@ plugin: ## Build kubectl-ipam and its completion into _output/bin
 	$(PLUGIN) -o _output/bin/kubectl-ipam ./cmd/kubectl-ipam
 	@ln -sf kubectl-ipam _output/bin/kubectl_complete-ipam
 
-plugin-archives: ## Pack the plugin into _output/release; VERSION= PLUGIN_PLATFORMS=
-	@rm -rf _output/plugin _output/release && mkdir -p _output/release
+plugin-archives: ## Pack the plugin and its krew manifest into _output/release; VERSION= PLUGIN_PLATFORMS= PLUGIN_URL=
+	@rm -rf _output/plugin _output/release
 	@set -e; for platform in $(PLUGIN_PLATFORMS); do \
-		os=$${platform%/*} arch=$${platform#*/} dir=_output/plugin/$$platform; \
-		GOOS=$$os GOARCH=$$arch $(PLUGIN) -o $$dir/ ./cmd/kubectl-ipam; \
-		[ $$os = windows ] || ln -s kubectl-ipam $$dir/kubectl_complete-ipam; \
-		cp LICENSE $$dir; \
-		tar -C $$dir -czf _output/release/kubectl-ipam_$(VERSION)_$${os}_$$arch.tar.gz $$(ls $$dir); \
-	done; ls _output/release
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(PLUGIN) -o _output/plugin/$$platform/ ./cmd/kubectl-ipam; \
+	done
+	@go run ./hack/plugin -version '$(VERSION)' -url '$(PLUGIN_URL)' -homepage '$(PLUGIN_HOMEPAGE)' $(PLUGIN_PLATFORMS)
+	@ls _output/release
 
 clean: down ## Stop the control plane and remove _output; the tool cache stays
 	rm -rf _output
