@@ -3,8 +3,22 @@ kind: Configuration
 metadata:
   name: configuration-ipam-aws
   annotations:
+    friendly-name.meta.crossplane.io: IP Address Management for AWS
     meta.crossplane.io/license: Apache-2.0
     meta.crossplane.io/description: configuration-ipam, with the provider that serves Elastic IPs.
+    meta.crossplane.io/readme: |
+      Lets tenants reserve Elastic IPs, keep them and move them between
+      LoadBalancer Services. It installs `configuration-ipam` and the cloud's provider, and
+      activates the one managed kind that it needs.
+
+      Give the provider a `ClusterProviderConfig`, and create an `IPAddressClass` with
+      `provisioner: aws.ipam.cozystack.io`. `docs/backends.md` in the source lists its parameters.
+
+      This backend has run against a stand-in, and not against AWS itself.
+
+      The package alone is not enough: it needs the RBAC, admission policies and runtime
+      configs that come with the `configuration-ipam` Helm chart, or with the install
+      kustomization. `docs/install.md` in the source has the steps.
 spec:
   crossplane:
     version: ">=v2.4.0"

@@ -3,8 +3,22 @@ kind: Configuration
 metadata:
   name: configuration-ipam-azure
   annotations:
+    friendly-name.meta.crossplane.io: IP Address Management for Azure
     meta.crossplane.io/license: Apache-2.0
     meta.crossplane.io/description: configuration-ipam, with the provider that serves Azure public IPs.
+    meta.crossplane.io/readme: |
+      Lets tenants reserve Azure public IPs, keep them and move them between
+      LoadBalancer Services. It installs `configuration-ipam` and the cloud's provider, and
+      activates the one managed kind that it needs.
+
+      Give the provider a `ClusterProviderConfig`, and create an `IPAddressClass` with
+      `provisioner: azure.ipam.cozystack.io`. `docs/backends.md` in the source lists its parameters.
+
+      This backend has run against a stand-in, and not against Azure itself.
+
+      The package alone is not enough: it needs the RBAC, admission policies and runtime
+      configs that come with the `configuration-ipam` Helm chart, or with the install
+      kustomization. `docs/install.md` in the source has the steps.
 spec:
   crossplane:
     version: ">=v2.4.0"
