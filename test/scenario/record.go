@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -22,8 +23,9 @@ import (
 // A Recorder keeps every stored version of some objects, so that a test can
 // assert that a state never occurred, however briefly.
 type Recorder[T client.Object] struct {
-	admin *Actor
-	like  T
+	admin  *Actor
+	like   T
+	relist atomic.Bool
 
 	mu       sync.Mutex
 	versions []T
@@ -38,23 +40,43 @@ func Record[T client.Object](s *Scenario, like T) *Recorder[T] {
 	r := &Recorder[T]{admin: s.Admin, seen: map[string]bool{}}
 	r.like, _ = like.DeepCopyObject().(T)
 	list, opts := r.query()
-	Must(s.t, s.Admin.Client.List(s.t.Context(), list, opts))
+	Must(s.t, r.follow(s.t.Context(), list, opts))
+	return r
+}
+
+// AcrossUpgrades lets the recorder list again when a change to the kind's CRD ends
+// its watch. It then misses what came and went while the API server set the kind up.
+func (r *Recorder[T]) AcrossUpgrades() *Recorder[T] {
+	r.relist.Store(true)
+	return r
+}
+
+func (r *Recorder[T]) follow(ctx context.Context, kind *unstructured.UnstructuredList, opts *client.ListOptions) error {
+	list := kind.DeepCopy()
+	if err := r.admin.Client.List(ctx, list, opts); err != nil {
+		return err
+	}
 	for i := range list.Items {
 		r.add(&list.Items[i])
 	}
-	w, err := watchtools.NewRetryWatcherWithContext(s.t.Context(), list.GetResourceVersion(), &cache.ListWatch{
+	w, err := watchtools.NewRetryWatcherWithContext(ctx, list.GetResourceVersion(), &cache.ListWatch{
 		WatchFuncWithContext: func(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
-			opts.Raw = &raw
-			return s.Admin.Client.Watch(ctx, list, opts)
+			return r.admin.Client.Watch(ctx, list, opts, &client.ListOptions{Raw: &raw})
 		},
 	})
-	Must(s.t, err)
+	if err != nil {
+		return err
+	}
 	go func() {
 		for event := range w.ResultChan() {
+			if event.Type == watch.Error && r.relist.Load() && r.follow(ctx, kind, opts) == nil {
+				w.Stop()
+				return
+			}
 			r.add(event.Object)
 		}
 	}()
-	return r
+	return nil
 }
 
 func (r *Recorder[T]) query() (*unstructured.UnstructuredList, *client.ListOptions) {

@@ -6,7 +6,6 @@ package uninstall
 import (
 	"context"
 	"errors"
-	"regexp"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -95,7 +94,7 @@ func upgrade(t *testing.T, e *estate, shell runbook.Shell) {
 	claims := scenario.Record(e.Scenario, &ipam.IPAddressClaim{})
 
 	scenario.Must(t, cp.Publish(t.Context(), nextVersion))
-	shell.Follow(t, page, "Upgrade", "REGISTRY="+cp.Registry, "VERSION="+nextVersion, "INSTALL="+cp.InstallDir())
+	shell.Follow(t, page, "Without Helm", "REGISTRY="+cp.Registry, "VERSION="+nextVersion, "INSTALL="+cp.InstallDir())
 	scenario.Must(t, cp.AwaitInstalled(t.Context()))
 	if cp.PID(controlplane.Function) == function || cp.PID(controlplane.Provider) == provider {
 		t.Fatal("the old function or provider is still running")
@@ -110,23 +109,9 @@ func uninstall(t *testing.T, e *estate, shell runbook.Shell) {
 	cp := scenario.ControlPlane()
 	e.Admin.Kubectl("apply", "--kustomize", cp.SourceInstallDir("gate", "metallb"))
 	shell.Follow(t, "restore.md", "Back up")
-	for _, step := range []string{
-		"1. Stop the provider",
-		"2. Remove the admission policies",
-		"3. Delete the claims, entries and classes, and keep what they made",
-		"4. Delete the packages and their roles",
-	} {
-		shell.Follow(t, page, step)
-	}
-
-	// An object with a stranded finalizer would keep its CRD, too.
-	ours := regexp.MustCompile(`(?m)^.*/.*ipam.*$`)
+	shell.Uninstall(t)
 	e.Eventually(func() error {
-		left := e.Admin.Kubectl("get", "--all-namespaces", "--output=name", "crds,xrds,compositions,compositionrevisions,pkg,pkgrev,"+
-			"imageconfigs,deploymentruntimeconfigs,deployments,serviceaccounts,clusterroles,clusterrolebindings,roles,rolebindings,"+
-			"validatingadmissionpolicies,validatingadmissionpolicybindings,mutatingadmissionpolicies,mutatingadmissionpolicybindings")
-		return errors.Join(
-			scenario.Diff("what is left of the package", nil, ours.FindAllString(left, -1)),
+		return errors.Join(runbook.NothingLeft(e.Scenario),
 			scenario.Diff("its processes", []int{0, 0}, []int{cp.PID(controlplane.Function), cp.PID(controlplane.Provider)}))
 	})
 	// MetalLB has to work everything out anew, from what was left.

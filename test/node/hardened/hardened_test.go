@@ -1,0 +1,156 @@
+//go:build e2e
+
+// Package hardened installs on a cluster as a platform team keeps it: Crossplane in
+// another namespace, Pod Security enforced, a registry with a password, and a mirror.
+package hardened
+
+import (
+	"encoding/base64"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/hack/xpkg"
+	"ipam.cozystack.io/configuration-ipam/test/controlplane"
+	"ipam.cozystack.io/configuration-ipam/test/node"
+	"ipam.cozystack.io/configuration-ipam/test/runbook"
+	"ipam.cozystack.io/configuration-ipam/test/scenario"
+)
+
+const (
+	namespace = "xp"
+	registry  = controlplane.PrivateRegistry + "/platform"
+	mirror    = controlplane.PrivateRegistry + "/mirror"
+	upgrade   = "helm upgrade --install ipam _output/chart --namespace " + namespace + " --reset-then-reuse-values "
+)
+
+func TestMain(m *testing.M) {
+	scenario.Main(m, controlplane.Options{Node: true, CrossplaneNamespace: namespace})
+}
+
+func TestAHardenedCluster(t *testing.T) {
+	s := scenario.New(t)
+	shell := node.Clone(t)
+	s.Admin.Kubectl("label", "namespace", namespace, "pod-security.kubernetes.io/enforce=restricted")
+	logIn(t)
+	shell.Run(t, "make push REGISTRY="+registry)
+
+	node.Step(t, "mistakes are named", func(t *testing.T) {
+		fails(t, shell, "helm install ipam _output/chart --namespace default", `no ServiceAccount "crossplane" in namespace "default"`)
+		fails(t, shell, upgrade+"--set pullSecret=typo", `pullSecret: there is no Secret "typo"`)
+		fails(t, shell, upgrade+"--set admission.gate=metallb", "admission.gate: this cluster does not serve")
+	})
+	node.Step(t, "from a private registry", func(t *testing.T) {
+		shell.Follow(t, "install.md", "From a private registry", "NAMESPACE="+namespace, "REGISTRY="+registry,
+			"USERNAME="+controlplane.RegistryUser, "PASSWORD="+controlplane.RegistryPassword)
+		scenario.Must(t, node.Runs(t, s, registry, xpkg.DefaultVersion))
+		checkPods(t, s)
+		fails(t, shell, upgrade+"--set registry="+mirror, "would add a second")
+	})
+
+	s.Configure(s.Class(s.Range(1, 9)))
+	defer node.UnderTraffic(t, s, node.Deploy(s, "web", s.Bind(s.Claim("web"), s.IP(1))), s.IP(1))()
+	shell.Run(t, "kubectl ipam doctor")
+
+	node.Step(t, "behind a mirror", func(t *testing.T) { behindAMirror(t, s.For(t), shell) })
+	node.Step(t, "values reach the cluster", func(t *testing.T) { changeValues(t, s.For(t), shell) })
+	node.Step(t, "nothing can bind", func(t *testing.T) { nothingCanBind(t, s.For(t), shell) })
+}
+
+// logIn does what docker login would.
+func logIn(t *testing.T) {
+	t.Helper()
+	dir := t.TempDir()
+	auth := base64.StdEncoding.EncodeToString([]byte(controlplane.RegistryUser + ":" + controlplane.RegistryPassword))
+	config := fmt.Appendf(nil, `{"auths": {%q: {"auth": %q}}}`, controlplane.PrivateRegistry, auth)
+	scenario.Must(t, os.WriteFile(filepath.Join(dir, "config.json"), config, 0o600))
+	t.Setenv("DOCKER_CONFIG", dir)
+}
+
+func fails(t *testing.T, shell runbook.Shell, command string, words ...string) {
+	t.Helper()
+	out, err := shell.Try(t, command)
+	if err == nil {
+		t.Fatalf("%s passed:\n%s", command, out)
+	}
+	scenario.Mentions(t, out, words...)
+}
+
+// checkPods looks at what Pod Security does not.
+func checkPods(t *testing.T, s *scenario.Scenario) {
+	t.Helper()
+	for kind, token := range map[string]bool{"function": false, "provider": true} {
+		c := node.Pods(t, s, kind)[0].Spec.Containers[0]
+		scenario.Equal(t, "the "+kind+"'s pod", map[string]bool{"probes": true, "requests": true, "token": token}, map[string]bool{
+			"probes":   c.ReadinessProbe != nil && c.LivenessProbe != nil,
+			"requests": !c.Resources.Requests.Cpu().IsZero() && !c.Resources.Requests.Memory().IsZero(),
+			"token":    strings.Contains(fmt.Sprint(c.VolumeMounts), "/var/run/secrets/kubernetes.io/serviceaccount"),
+		})
+	}
+}
+
+// behindAMirror upgrades to a version that only the mirror has.
+func behindAMirror(t *testing.T, s *scenario.Scenario, shell runbook.Shell) {
+	t.Helper()
+	const version = "v0.2.0"
+	shell.Run(t, `make xpkg
+		for package in function-ipam provider-ipam configuration-ipam; do
+			crossplane xpkg push --package-files _output/xpkg/$package-$VERSION*.xpkg $MIRROR/$package:$VERSION
+		done`, "REGISTRY="+registry, "MIRROR="+mirror, "VERSION="+version)
+	shell.Follow(t, "install.md", "Behind a mirror", "NAMESPACE="+namespace, "MIRROR="+mirror)
+	s.Eventually(func() error { return node.Runs(t, s, mirror, version) })
+	s.Bind(s.Claim("mirrored"), s.IP(2))
+	shell.Run(t, "kubectl ipam doctor")
+}
+
+func changeValues(t *testing.T, s *scenario.Scenario, shell runbook.Shell) {
+	t.Helper()
+	shell.Run(t, upgrade+"--set provider.replicas=2,function.debug=true,admission.mode=warn,allowlist.backups=ServiceAccount:velero/velero")
+	s.Eventually(func() error { return scenario.Diff("the provider's pods", 2, len(node.Pods(t, s, "provider"))) })
+	scenario.Mentions(t, s.Admin.Kubectl("get", "namespace", ipam.SystemNamespace, "-o", "yaml"), "velero/velero")
+	pinned := s.Service("pinned", "")
+	pinned.Annotations[scenario.MetalLBPin], pinned.Spec.Type = "192.0.2.1", corev1.ServiceTypeClusterIP
+	s.Create(pinned)
+
+	s.Eventually(func() error {
+		pods := node.Pods(t, s, "function")
+		return scenario.Diff("one function, with --debug", true, len(pods) == 1 && len(pods[0].Spec.Containers[0].Args) == 1)
+	})
+	s.Bind(s.Claim("logged"), s.IP(3))
+	scenario.Mentions(t, shell.Run(t, "cat /var/log/pods/"+namespace+"_"+node.Pods(t, s, "function")[0].Name+"_*/*/*.log"), `"name":"logged"`)
+}
+
+// nothingCanBind keeps the provider from its lease, which leaves every package Healthy.
+func nothingCanBind(t *testing.T, s *scenario.Scenario, shell runbook.Shell) {
+	t.Helper()
+	const denial = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: no-lease}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [coordination.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [leases], resourceNames: [provider-ipam]}]
+  validations: [{expression: "false"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: no-lease}
+spec: {policyName: no-lease, validationActions: [Deny]}
+`
+	s.Admin.Apply(denial)
+	s.Eventually(func() error {
+		out, err := shell.Try(t, "kubectl ipam doctor")
+		return scenario.Diff("doctor fails for the lease: "+out, true, err != nil && strings.Contains(strings.ToLower(out), "lease"))
+	})
+	s.Admin.Kubectl("wait", "providers", "--all", "--for=condition=Healthy", "--timeout=1m")
+	fails(t, shell, upgrade+"--set wait.timeout=15s", "gave up: the provider has not counted")
+
+	s.Admin.Kubectl("delete", "validatingadmissionpolicybinding", "no-lease")
+	shell.Run(t, upgrade+"--set wait.timeout=3m")
+	s.Bind(s.Claim("at-last"), s.IP(4))
+}
