@@ -27,7 +27,8 @@ func (r *Reconciler) claim(ctx context.Context, key string) error {
 		return nil
 	}
 	if c.DeletionTimestamp != nil {
-		return r.release(ctx, c)
+		err := r.release(ctx, c)
+		return errors.Join(err, r.reportRefusedRelease(ctx, c, refusalIn(err)))
 	}
 
 	var missing []string

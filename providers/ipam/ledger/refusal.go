@@ -1,12 +1,15 @@
 package ledger
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 
 	kerrors "k8s.io/apimachinery/pkg/api/errors"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/internal/binding"
@@ -92,4 +95,24 @@ func (r *Reconciler) refusedFor(c *view.Claim) *ipam.RefusedWrite {
 		}
 	}
 	return nil
+}
+
+// reportRefusedRelease writes the condition itself, since no function runs on a
+// deleted claim. It picks the one that the metrics go by in the claim's phase.
+func (r *Reconciler) reportRefusedRelease(ctx context.Context, c *view.Claim, refusal string) error {
+	if refusal == "" {
+		return nil
+	}
+	condition := metav1.Condition{
+		Type: ipam.TypeBound, Status: metav1.ConditionFalse, Reason: string(ipam.ReasonWriteFailed), LastTransitionTime: *r.timestamp(),
+		Message: "The claim was deleted, but its release is refused, and is tried again. Ask an administrator to allow it. The API server's answer: " + refusal,
+	}
+	if c.Status.Phase == ipam.ClaimBound {
+		condition.Type = ipam.TypeAttached
+	}
+	conditions := slices.Clone(c.Status.Conditions)
+	if !apimeta.SetStatusCondition(&conditions, condition) {
+		return nil
+	}
+	return observe(ctx, r, c.IPAddressClaim, func(c *ipam.IPAddressClaim) { c.Status.Conditions = conditions })
 }

@@ -82,6 +82,10 @@ func (c *policed) Get(_ context.Context, o Object) error {
 		c.view.Claim(view.KeyOf(o)).DeepCopyInto(claim)
 		return nil
 	}
+	if e := c.view.Entry(o.GetName()); e != nil {
+		e.DeepCopyInto(o.(*ipam.IPAddress))
+		return nil
+	}
 	return status(404, "not found")
 }
 
@@ -150,6 +154,19 @@ func TestARefusalReachesTheClaim(t *testing.T) {
 			ct.Equal(t, "It ends with the denial.", ipam.ClaimObservation{}, c.observed(), cmpopts.IgnoreFields(ipam.ClaimObservation{}, "Services"))
 		})
 	}
+}
+
+func TestARefusedReleaseReachesTheClaim(t *testing.T) {
+	claim := ct.Claim(ct.Noted(binding.Bound, ct.EntryV4), ct.Showing)
+	claim.DeletionTimestamp, claim.Finalizers = ct.Ago(0), []string{ipam.FinalizerRelease}
+	c, work := police(t, ipam.AddressKind, claim, ct.Entry(ct.V4, ct.Held))
+	work()
+	told := c.view.Claim(view.KeyOf(claim))
+	attached := meta.FindStatusCondition(told.Status.Conditions, ipam.TypeAttached)
+	ct.Equal(t, "No function runs on a deleted claim.", string(ipam.ReasonWriteFailed), attached.Reason)
+	ct.Mentions(t, attached.Message, denial)
+	work()
+	ct.Equal(t, "It is written once.", told.ResourceVersion, c.view.Claim(view.KeyOf(claim)).ResourceVersion)
 }
 
 func TestADeletedClassSaysSo(t *testing.T) {
