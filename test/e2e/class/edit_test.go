@@ -1,0 +1,157 @@
+//go:build e2e
+
+package class_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/test/controlplane"
+	"ipam.cozystack.io/configuration-ipam/test/scenario"
+)
+
+func TestRefusedAdvertisement(t *testing.T) {
+	t.Parallel()
+	for _, b := range []balancer{metalLB, cilium} {
+		// Crossplane ends its pass on the first, and goes on after the second.
+		for reason, words := range map[metav1.StatusReason]string{metav1.StatusReasonForbidden: denial, metav1.StatusReasonInvalid: "an event gives its words"} {
+			t.Run(fmt.Sprint(b.name, "/", reason), func(t *testing.T) {
+				t.Parallel()
+				s := scenario.New(t)
+				class, _, svc := b.serve(s)
+				kept, stayed := unchanged(s, b.object(s, b.pool), b.object(s, b.l2)), undisturbed(s, svc)
+				lift := denyObjects(t, s, reason, b.bgp[1])
+
+				edit(s, class, b.toBGP)
+				awaitTrouble(s, class, ipam.TypeConfigured, ipam.ReasonWriteFailed, words)
+				s.Eventually(func() error {
+					events := s.Admin.Kubectl("get", "events", "--all-namespaces", "--field-selector=involvedObject.uid="+string(class.UID))
+					return scenario.Diff("an event has the denial", true, strings.Contains(events, denial))
+				}, class)
+				s.Bind(s.Claim("meanwhile"), s.IP(2))
+				s.Consistently(func() error { return errors.Join(kept(), s.Absent(b.object(s, b.bgp))) })
+
+				lift()
+				s.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonConfigured)
+				s.Admin.Get(b.object(s, b.bgp))
+				s.AwaitGone(b.object(s, b.l2))
+				stayed()
+			})
+		}
+	}
+}
+
+// A webhook that is down refuses even the objects that have not changed.
+func TestEveryWriteRefused(t *testing.T) {
+	t.Parallel()
+	s, b := scenario.New(t), metalLB
+	class, _, svc := b.serve(s)
+	kept, stayed := unchanged(s, b.object(s, b.pool), b.object(s, b.l2)), undisturbed(s, svc)
+	lift := denyObjects(t, s, metav1.StatusReasonForbidden, b.pool[1], b.l2[1], b.bgp[1])
+
+	edit(s, class, b.toBGP)
+	awaitTrouble(s, class, ipam.TypeConfigured, ipam.ReasonWriteFailed, denial)
+	s.Bind(s.Claim("meanwhile"), s.IP(2))
+	edit(s, class, nil)
+	s.Consistently(kept)
+
+	lift()
+	s.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonConfigured)
+	scenario.Must(t, kept())
+	stayed()
+}
+
+func TestRefusedGrowthHandsOutNothingNew(t *testing.T) {
+	t.Parallel()
+	s := scenario.New(t)
+	class := s.Configure(s.Class(s.IP(1)))
+	s.Bind(s.Claim("first"), s.IP(1))
+	lift := denyObjects(t, s, metav1.StatusReasonForbidden, metalLB.pool[1])
+
+	edit(s, class, nil)
+	awaitTrouble(s, class, ipam.TypeConfigured, ipam.ReasonWriteFailed, denial)
+	second := s.Claim("second")
+	s.Create(second)
+	s.AwaitClaim(second, ipam.ClaimPending, ipam.ReasonExhausted)
+	s.Consistently(func() error { return scenario.Diff("phase", ipam.ClaimPending, second.Status.Phase) }, second)
+
+	lift()
+	s.AwaitBound(second, s.IP(2))
+	s.Attach(s.Service("lb", "second"), second)
+}
+
+func TestWrongNamespace(t *testing.T) {
+	t.Parallel()
+	s := scenario.New(t)
+	class, claim := metalLB.class(s, values{"namespace": "nowhere"}), s.Claim("web")
+	s.Admin.Create(class)
+	s.Create(claim)
+	awaitTrouble(s, class, ipam.TypeConfigured, ipam.ReasonWriteFailed, `"nowhere" not found`)
+	awaitTrouble(s, claim, ipam.TypeBound, ipam.ReasonClassNotReady, "cannot be written")
+	awaitMetric(t, s, "ipam_pending_claims", ipam.ReasonClassNotReady, 1)
+	scenario.Equal(t, "the entries", nil, s.ClassEntries())
+
+	edit(s, class, nil)
+	s.AwaitBound(claim, s.IP(1))
+	s.Attach(s.Service("lb", "web"), claim)
+}
+
+func TestThePoolOfAnEmptyClassMoves(t *testing.T) {
+	t.Parallel()
+	s, elsewhere := scenario.New(t), metalLB
+	elsewhere.namespace = s.Namespace + "-lb"
+	s.Admin.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: elsewhere.namespace}})
+	class := s.Configure(metalLB.class(s, values{"namespace": elsewhere.namespace}))
+	s.Admin.Get(elsewhere.object(s, metalLB.pool))
+
+	edit(s, class, nil)
+	s.AwaitGone(elsewhere.object(s, metalLB.pool), elsewhere.object(s, metalLB.l2))
+	s.AwaitPool(s.Range(1, 9))
+	s.Admin.Get(metalLB.object(s, metalLB.l2))
+	s.Attach(s.Service("lb", "web"), s.Bind(s.Claim("web"), s.IP(1)))
+}
+
+func TestRepeatedSelector(t *testing.T) {
+	t.Parallel()
+	s, edge := scenario.New(t), values{"matchLabels": values{"edge": "true"}}
+	class, claim := metalLB.class(s, values{"nodeSelectors": []any{edge, edge}}), s.Claim("web")
+	s.Admin.Create(class)
+	s.Create(claim)
+	awaitTrouble(s, class, ipam.TypeConfigured, ipam.ReasonInvalidParameters, "nodeSelectors[1]")
+	awaitTrouble(s, claim, ipam.TypeBound, ipam.ReasonClassNotReady, "parameters are invalid")
+
+	edit(s, class, values{"nodeSelectors": []any{edge}})
+	s.AwaitBound(claim, s.IP(1))
+
+	// A field that the class drops is not mistaken for someone else's.
+	edit(s, class, nil)
+	advertisement := metalLB.object(s, metalLB.l2)
+	s.Eventually(func() error {
+		return errors.Join(scenario.HasReason(class, ipam.TypeConfigured, ipam.ReasonConfigured),
+			scenario.Diff("spec", any(values{"ipAddressPools": []any{advertisement.GetName()}}), advertisement.Object["spec"]))
+	}, class, advertisement)
+}
+
+func TestUnknownCommunityAlias(t *testing.T) {
+	t.Parallel()
+	s, b := scenario.New(t), metalLB
+	class, _, svc := b.serve(s)
+	kept, stayed := unchanged(s, b.object(s, b.pool), b.object(s, b.l2)), undisturbed(s, svc)
+
+	edit(s, class, values{"advertisement": "BGP", "communities": []string{"quiet"}})
+	awaitTrouble(s, class, ipam.TypeConfigured, ipam.ReasonInvalidParameters, `communities[0] is "quiet"`)
+	scenario.Must(t, errors.Join(kept(), s.Absent(b.object(s, b.bgp))))
+
+	community := scenario.Object("metallb.io/v1beta1", "Community", controlplane.MetalLBNamespace, s.Name)
+	community.Object["spec"] = values{"communities": []any{values{"name": "quiet", "value": "65535:65282"}}}
+	s.Admin.Create(community)
+	s.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonConfigured)
+	s.Admin.Get(b.object(s, b.bgp))
+	stayed()
+}

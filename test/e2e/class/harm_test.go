@@ -1,0 +1,101 @@
+//go:build e2e
+
+package class_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/test/scenario"
+)
+
+func TestAnEditToOurPoolIsUndone(t *testing.T) {
+	t.Parallel()
+	for name, tc := range map[string]struct {
+		balancer
+
+		value any
+		path  []string
+	}{
+		"Namespaces": {metalLB, []any{"others"}, []string{"spec", "serviceAllocation", "namespaces"}},
+		"Disabled":   {cilium, true, []string{"spec", "disabled"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := scenario.New(t)
+			class, claim, svc := tc.serve(s)
+			pool := tc.object(s, tc.pool)
+			s.Admin.Get(pool)
+			want := pool.DeepCopy().Object["spec"]
+
+			s.Admin.Edit(pool, func() { scenario.Must(t, unstructured.SetNestedField(pool.Object, tc.value, tc.path...)) })
+			s.Eventually(func() error { return scenario.Diff("the pool's spec", want, pool.Object["spec"]) }, pool)
+			s.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonConfigured)
+			s.AwaitAttached(svc, claim)
+		})
+	}
+}
+
+func TestAnAdditionToOurAdvertisementIsReported(t *testing.T) {
+	t.Parallel()
+	for _, b := range []balancer{metalLB, cilium} {
+		t.Run(b.name, func(t *testing.T) {
+			t.Parallel()
+			s := scenario.New(t)
+			class, advertisement := s.Configure(b.class(s, nil)), b.object(s, b.l2)
+			s.Admin.Edit(advertisement, func() {
+				scenario.Must(t, unstructured.SetNestedStringSlice(advertisement.Object, []string{"eth9"}, "spec", "interfaces"))
+			})
+			awaitTrouble(s, class, ipam.TypeConfigured, ipam.ReasonBackendDrift, "spec.interfaces")
+
+			s.Admin.Edit(advertisement, func() { unstructured.RemoveNestedField(advertisement.Object, "spec", "interfaces") })
+			s.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonConfigured)
+		})
+	}
+}
+
+func TestAnAdvertisementThatCannotBeRepaired(t *testing.T) {
+	t.Parallel()
+	s, b := scenario.New(t), metalLB
+	class, claim, svc := b.serve(s)
+	stayed := undisturbed(s, svc)
+	lift := denyObjects(t, s, metav1.StatusReasonForbidden, b.l2[1])
+
+	s.Admin.Delete(b.object(s, b.l2))
+	awaitTrouble(s, class, ipam.TypeConfigured, ipam.ReasonWriteFailed, denial)
+	s.Eventually(func() error {
+		return scenario.Diff("the claim warns", true, strings.Contains(scenario.Condition(claim, ipam.TypeAttached).Message, "may get no traffic"))
+	}, claim, class)
+	second := s.Claim("second")
+	s.Create(second)
+	awaitTrouble(s, second, ipam.TypeBound, ipam.ReasonClassNotReady, "gone or disabled")
+
+	lift()
+	s.AwaitBound(second, s.IP(2))
+	s.Admin.Get(b.object(s, b.l2))
+	stayed()
+}
+
+func TestADeletedClassSaysSo(t *testing.T) {
+	t.Parallel()
+	s := scenario.New(t)
+	class, claim, svc := metalLB.serve(s)
+
+	s.Admin.Delete(class)
+	awaitTrouble(s, class, ipam.TypeConfigured, ipam.ReasonClassDeleting, "kubectl ipam recover "+class.Name)
+	s.Consistently(func() error {
+		return errors.Join(scenario.HasReason(class, ipam.TypeConfigured, ipam.ReasonClassDeleting), scenario.HasIngress(svc, s.IP(1)))
+	}, class, svc)
+	second := s.Claim("second")
+	s.Create(second)
+	s.AwaitClaim(second, ipam.ClaimPending, ipam.ReasonClassDeleting)
+
+	s.Admin.Delete(metalLB.object(s, metalLB.pool))
+	awaitTrouble(s, claim, ipam.TypeAttached, ipam.ReasonAttaching, "The class was deleted")
+	s.AwaitBound(claim, s.IP(1))
+}
