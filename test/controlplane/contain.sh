@@ -75,6 +75,7 @@ init() {
 }
 
 clean_up() {
+  [[ -z $node ]] || kill -KILL "$node" 2>/dev/null || true
   for cgroup in "${cgroups[@]}"; do
     # The node's processes take a moment to die.
     for _ in {1..100}; do
@@ -87,7 +88,7 @@ clean_up() {
   exit "$status"
 }
 
-STATE=$(mktemp -d -t ipam-node-XXXXXX) HIERARCHIES=$(hierarchies) cgroups=() status=1
+STATE=$(mktemp -d -t ipam-node-XXXXXX) HIERARCHIES=$(hierarchies) cgroups=() status=1 node=
 export STATE HIERARCHIES
 export -f init make_cgroup mount_cgroups mount_sysctls mount_folders
 trap clean_up EXIT
@@ -105,4 +106,5 @@ node=$!
 { read -r _ || kill -KILL "$node"; } <&0 >/dev/null 2>&1 &
 lifeline=$!
 wait "$node" && status=0 || status=$?
+node=
 kill "$lifeline" 2>/dev/null || true

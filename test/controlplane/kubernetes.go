@@ -77,7 +77,8 @@ func (cp *ControlPlane) startAPIServer(ctx context.Context, etcd, port string) e
 		"--service-node-port-range=30000-60000",
 	}
 	if cp.opts.Node {
-		args = append(args, "--advertise-address="+nodeAddress)
+		args = append(args, "--advertise-address="+nodeAddress, "--kubelet-preferred-address-types=InternalIP",
+			"--kubelet-client-certificate="+cp.path("pki", APIServer, "tls.crt"), "--kubelet-client-key="+key)
 	} else {
 		// A loopback address cannot be published as an endpoint.
 		args = append(args, "--bind-address="+loopback, "--advertise-address="+loopback, "--endpoint-reconciler-type=none")

@@ -1,6 +1,9 @@
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+# For pods' logs. Whoever has a certificate of the control plane may read them.
+authentication: {x509: {clientCAFile: /etc/ssl/certs/ca-certificates.crt}}
+authorization: {mode: AlwaysAllow}
 clusterDomain: cluster.local
 clusterDNS: ["${ADDRESS}"]
 resolvConf: ""

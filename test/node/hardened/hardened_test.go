@@ -122,7 +122,7 @@ func changeValues(t *testing.T, s *scenario.Scenario, shell runbook.Shell) {
 		return scenario.Diff("one function, with --debug", true, len(pods) == 1 && len(pods[0].Spec.Containers[0].Args) == 1)
 	})
 	s.Bind(s.Claim("logged"), s.IP(3))
-	scenario.Mentions(t, shell.Run(t, "cat /var/log/pods/"+namespace+"_"+node.Pods(t, s, "function")[0].Name+"_*/*/*.log"), `"name":"logged"`)
+	scenario.Mentions(t, s.Admin.Kubectl("logs", "--namespace", namespace, node.Pods(t, s, "function")[0].Name), `"name":"logged"`)
 }
 
 // nothingCanBind keeps the provider from its lease, which leaves every package Healthy.
