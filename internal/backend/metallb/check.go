@@ -91,8 +91,31 @@ func runsNativeBGP(deployment backend.Observed) bool {
 	})
 }
 
-// Caveats names the advertisements that select no pool, and so announce ours too.
+// Caveats names what announces the class against its parameters, or not at all.
 func (d *driver) Caveats(look backend.Lookup) []string {
+	return append(d.catchAlls(look), d.missingPeers(look)...)
+}
+
+// missingPeers is no part of Check: a BGPPeer can hold a password, so Crossplane may not read one.
+func (d *driver) missingPeers(look backend.Lookup) []string {
+	if d.Advertisement != modeBGP {
+		return nil
+	}
+	peers := look(backend.Selector{APIVersion: "metallb.io/v1beta2", Kind: "BGPPeer", Namespace: d.Namespace})
+	if len(peers) == 0 {
+		return []string{fmt.Sprintf("No BGPPeer was found in namespace %s, and without one nothing announces its addresses. Create one, or set advertisement: L2.", d.Namespace)}
+	}
+	var out []string
+	for i, name := range d.Peers {
+		if !slices.ContainsFunc(peers, func(o backend.Observed) bool { return o.Name == name }) {
+			out = append(out, fmt.Sprintf("There is no BGPPeer %s/%s. Create it, or correct spec.parameters.peers[%d].", d.Namespace, name, i))
+		}
+	}
+	return out
+}
+
+// catchAlls names the advertisements that select no pool, and so announce ours too.
+func (d *driver) catchAlls(look backend.Lookup) []string {
 	restricted := d.Advertisement == modeBGP || len(d.NodeSelectors)+len(d.Interfaces) > 0
 	var out []string
 	for _, kind := range []string{modeL2 + "Advertisement", modeBGP + "Advertisement"} {

@@ -71,7 +71,7 @@ func TestCheck(t *testing.T) {
 }
 
 func TestCaveats(t *testing.T) {
-	look := lookup(t,
+	look := lookup(t, object("BGPPeer", "tor", "{}"),
 		object("L2Advertisement", "all", "{}"), object("BGPAdvertisement", "every", "{peers: [tor]}"),
 		object("L2Advertisement", "named", "{ipAddressPools: [lan]}"), object("BGPAdvertisement", "selecting", "{ipAddressPoolSelectors: [{matchLabels: {a: b}}]}"))
 	both := []string{"L2Advertisement metallb-system/all", "BGPAdvertisement metallb-system/every"}
@@ -91,5 +91,19 @@ func TestCaveats(t *testing.T) {
 			}
 			bt.Equal(t, want, got)
 		})
+	}
+}
+
+func TestMissingPeers(t *testing.T) {
+	for parameters, want := range map[string]string{
+		"{namespace: lb}":                         "",
+		"{advertisement: BGP, peers: [tor]}":      "",
+		"{advertisement: BGP, peers: [tor, rot]}": "There is no BGPPeer metallb-system/rot",
+		"{advertisement: BGP, namespace: lb}":     "No BGPPeer was found in namespace lb",
+	} {
+		got := strings.Join(bt.Driver[backend.Checker](t, Backend, parameters).Caveats(lookup(t, object("BGPPeer", "tor", "{}"))), "\n")
+		if (got == "") != (want == "") || !strings.HasPrefix(got, want) {
+			t.Errorf("%s: got %q, want %q", parameters, got, want)
+		}
 	}
 }
