@@ -34,8 +34,8 @@ type Release struct {
 	Version string
 }
 
-// maxPath is the longest registry path that leaves room for the packages' names in a DNS label.
-const maxPath = 63 - len("/"+Configuration)
+// maxPath is the longest registry path that leaves room for the function's and the provider's names in a DNS label.
+const maxPath = 63 - len("/"+Function)
 
 // A tag cannot hold semver's "+build" part.
 var versionPattern = regexp.MustCompile(`^v\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$`)

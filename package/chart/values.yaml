@@ -48,5 +48,5 @@ function: *pod
 wait:
   # End an install, upgrade or rollback with a Job that passes once a claim could bind.
   enabled: true
-  # How long the Job tries. Give Helm at least as long, with --timeout.
-  timeout: 10m
+  # How long the Job tries. Give Helm longer, with --timeout, so that it prints why the Job gave up.
+  timeout: 8m

@@ -1,7 +1,10 @@
 {{- /* What the schema cannot say. Each would leave an install on which nothing binds. */}}
-{{- $function := include "ipam.name" (list . "function-ipam") }}
-{{- if or (not (regexMatch "^[a-z]" $function)) (not (hasSuffix "configuration-ipam" (include "ipam.name" (list . "configuration-ipam")))) }}
-  {{- fail "registry: its path must start with a letter and have at most 44 characters, since Crossplane names a Service after it" }}
+{{- $packages := include "ipam.packages" . | fromYamlArray }}
+{{- $longest := 0 }}
+{{- range $packages }}{{ $longest = max $longest (len .repository) }}{{ end }}
+{{- $path := splitList "/" .Values.registry | rest | join "/" }}
+{{- if or (regexMatch "^[^a-z]" $path) (gt (len $path) (sub 62 $longest)) }}
+  {{- fail (printf "registry: its path must start with a letter and have at most %d characters, since Crossplane names each package after it" (sub 62 $longest)) }}
 {{- end }}
 
 {{- /* lookup finds nothing under helm template, where there is no cluster to check. */}}
@@ -18,9 +21,21 @@
   {{- if and .Values.monitoring.enabled (not (.Capabilities.APIVersions.Has "monitoring.coreos.com/v1")) }}
     {{- fail "monitoring.enabled: the Prometheus Operator is not installed" }}
   {{- end }}
-  {{- range (lookup "pkg.crossplane.io/v1" "Function" "" "").items }}
-    {{- if and (hasSuffix "function-ipam" .metadata.name) (ne .metadata.name $function) }}
-      {{- fail (printf "registry: the installed Function is %q (from %s), and this value would add a second, %q. Keep the path that was installed, and set mirror to pull from elsewhere" .metadata.name .spec.package $function) }}
+  {{- range $package := $packages }}
+    {{- $name := include "ipam.name" (list $ .repository) }}
+    {{- range (lookup "pkg.crossplane.io/v1" .kind "" "").items }}
+      {{- if and (regexMatch (printf "/%s[:@]" $package.repository) .spec.package) (ne .metadata.name $name) }}
+        {{- fail (printf "registry: the installed %s is %q (from %s), and this value would add a second, %q. Keep the path that was installed, and set mirror to pull from elsewhere" .kind .metadata.name .spec.package $name) }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+  {{- if .Capabilities.APIVersions.Has "internal.ipam.cozystack.io/v1alpha1/ClassContract" }}
+    {{- $roles := .Files.Get "install/rbac-backends.yaml" }}
+    {{- range (lookup "internal.ipam.cozystack.io/v1alpha1" "ClassContract" "" "").items }}
+      {{- $backend := .spec.provisioner | default "" | trimSuffix ".ipam.cozystack.io" }}
+      {{- if and (contains (printf "name: ipam:crossplane:%s\n" $backend) $roles) (not (has $backend $.Values.backends)) }}
+        {{- fail (printf "backends: class %q uses %s, and Crossplane could no longer repair its pool. Add %s to the list" .metadata.name $backend $backend) }}
+      {{- end }}
     {{- end }}
   {{- end }}
 {{- end }}

@@ -38,6 +38,13 @@ func lifecycle(t *testing.T, shell runbook.Shell) {
 		s.Bind(s.Claim(fmt.Sprint("claim-", bound)), s.IP(bound))
 		scenario.Mentions(t, s.Admin.Kubectl("get", "namespace", ipam.SystemNamespace, "-o", "yaml"), "User:alice")
 	}
+	node.Step(t, "values that would do harm", func(t *testing.T) {
+		for value, words := range map[string]string{"backends={cilium}": "backends: class", "registry=" + registry + "/elsewhere": "would add a second"} {
+			out, err := shell.Try(t, "helm upgrade ipam _output/chart --namespace crossplane-system --set '"+value+"'")
+			scenario.Equal(t, value+" is refused", true, err != nil)
+			scenario.Mentions(t, out, words)
+		}
+	})
 	node.Step(t, "upgrade", func(t *testing.T) {
 		shell.Follow(t, page, "With Helm", "REGISTRY="+registry, "VERSION="+nextVersion)
 		works(t, nextVersion)
