@@ -89,6 +89,17 @@ func (r rollout) step(want []backend.Object) (apply []backend.Object, done bool)
 	return want[:i+1], false
 }
 
+// requireKinds looks up each object that is about to be created, so that the pass
+// fails early if the cluster lacks its kind. Otherwise Crossplane would record a
+// reference that it cannot read, and never run the function for the class again.
+func (r rollout) requireKinds(apply []backend.Object) {
+	for _, o := range apply {
+		if r.live(o) == nil {
+			r.world.Objects(o.Selector())
+		}
+	}
+}
+
 // declaredSeen reports whether the pipeline's earlier steps, which render a
 // declared backend's pool from status.ranges, have caught up with a contract.
 func (r rollout) declaredSeen(c *inner.ContractSpec) bool {

@@ -5,6 +5,7 @@ package class_test
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,10 +15,35 @@ import (
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/test/controlplane"
 	"ipam.cozystack.io/configuration-ipam/test/scenario"
+	"ipam.cozystack.io/configuration-ipam/test/tools"
 )
+
+// installCiliumBGP adds the kind that Cilium serves only with its BGP control plane on.
+func installCiliumBGP(t *testing.T, s *scenario.Scenario) {
+	t.Helper()
+	src, err := tools.ModuleDir(t.Context(), tools.CiliumModule)
+	scenario.Must(t, err)
+	s.Admin.Kubectl("apply", "--server-side", "--filename", filepath.Join(src, "pkg/k8s/apis/cilium.io/client/crds/v2/ciliumbgpadvertisements.yaml"))
+	s.Admin.Kubectl("wait", "--for=condition=Established", "crd/ciliumbgpadvertisements.cilium.io")
+}
+
+// It is not parallel, so that it comes before the kind is installed.
+func TestAnEditToAKindThatTheClusterLacks(t *testing.T) {
+	s, b := scenario.New(t), cilium
+	class, _, svc := b.serve(s)
+	kept, stayed := unchanged(s, b.object(s, b.pool), b.object(s, b.l2)), undisturbed(s, svc)
+
+	edit(s, class, b.toBGP)
+	awaitTrouble(s, class, ipam.TypeConfigured, ipam.ReasonWriteFailed, b.bgp[1])
+	edit(s, class, nil)
+	s.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonConfigured)
+	scenario.Must(t, kept())
+	stayed()
+}
 
 func TestRefusedAdvertisement(t *testing.T) {
 	t.Parallel()
+	installCiliumBGP(t, scenario.New(t))
 	for _, b := range []balancer{metalLB, cilium} {
 		// Crossplane ends its pass on the first, and goes on after the second.
 		for reason, words := range map[metav1.StatusReason]string{metav1.StatusReasonForbidden: denial, metav1.StatusReasonInvalid: "an event gives its words"} {
