@@ -151,6 +151,18 @@ spec:
                     items:
                       type: string
                     type: array
+                  overwritten:
+                    description: A Service from which the pin keeps being removed.
+                    properties:
+                      manager:
+                        description: The field manager that wrote the Service last.
+                        type: string
+                      service:
+                        description: The Service's name.
+                        type: string
+                    required:
+                    - service
+                    type: object
                   refused:
                     description: A write for this claim that the API server refuses.
                     properties:

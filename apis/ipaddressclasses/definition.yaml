@@ -289,6 +289,11 @@ spec:
                     items:
                       type: string
                     type: array
+                  preferDualStack:
+                    description: Services that have one address of the class and prefer
+                      dual stack.
+                    format: int64
+                    type: integer
                   released:
                     description: Entries whose claim was deleted.
                     format: int64

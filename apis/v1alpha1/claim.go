@@ -145,6 +145,16 @@ type ClaimObservation struct {
 	Missing []string `json:"missing,omitempty"`
 	// A write for this claim that the API server refuses.
 	Refused *RefusedWrite `json:"refused,omitempty"`
+	// A Service from which the pin keeps being removed.
+	Overwritten *OverwrittenService `json:"overwritten,omitempty"`
+}
+
+// An OverwrittenService is one whose owner removes the pin each time it is written.
+type OverwrittenService struct {
+	// The Service's name.
+	Service string `json:"service"`
+	// The field manager that wrote the Service last.
+	Manager string `json:"manager,omitempty"`
 }
 
 // A RefusedWrite is a write of the provider's that admission or RBAC refused.

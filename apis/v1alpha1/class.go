@@ -166,6 +166,8 @@ type ClassObservation struct {
 	Outside []string `json:"outside,omitempty"`
 	// Entries that the allocatable set does not count.
 	Extra int64 `json:"extra,omitempty"`
+	// Services that have one address of the class and prefer dual stack.
+	PreferDualStack int64 `json:"preferDualStack,omitempty"`
 }
 
 // IPAddressClassList is a list of classes.

@@ -6,7 +6,8 @@ const (
 	AnnotationClaim = Group + "/ip-address-claim"
 	// AnnotationDefaultClass set to "true" makes a class the default.
 	AnnotationDefaultClass = "ipaddressclass." + Group + "/is-default-class"
-	// AnnotationForce set to "true" lets an admin delete or unbind a bound entry.
+	// AnnotationForce set to "true" lets an admin delete or unbind a bound entry,
+	// or delete a pool that a class reserves in.
 	AnnotationForce = Group + "/force"
 	// AnnotationLetGo set to "true" on an entry makes its holder Service give
 	// the address up, so that the workload can keep it without us.
@@ -23,6 +24,9 @@ const (
 	// AnnotationGate on a new Service names the annotation that holds GateValue
 	// until the real pin lands.
 	AnnotationGate = Group + "/gate"
+	// AnnotationRestored on a Service lists hand-written keys that their author
+	// removed and admission put back. They are ours from then on.
+	AnnotationRestored = Group + "/restored"
 	// GateValue is a pin that no load balancer can satisfy.
 	GateValue = "pending"
 	// AnnotationAllocated marks an entry that was cut from the class's range,

@@ -27,6 +27,7 @@ const (
 	ReasonPoolNotFound       Reason = "PoolNotFound"
 	ReasonRangeOverlap       Reason = "RangeOverlap"
 	ReasonProvisionerInUse   Reason = "ProvisionerInUse"
+	ReasonPreferDualStack    Reason = "PreferDualStackInUse"
 	ReasonBackendDrift       Reason = "BackendDrift"
 	// ReasonWriteFailed is also a reason of both of a claim's conditions.
 	ReasonWriteFailed Reason = "WriteFailed"
@@ -75,6 +76,8 @@ const (
 	ReasonServiceUnsuitable Reason = "ServiceUnsuitable"
 	ReasonRecreateRequired  Reason = "RecreateRequired"
 	ReasonDetachUnsupported Reason = "DetachUnsupported"
+	ReasonPinKept           Reason = "PinKept"
+	ReasonPinRemoved        Reason = "PinRemoved"
 )
 
 // Further reasons of an entry's conditions.

@@ -25,6 +25,8 @@ type Backend struct {
 	// Resources are the kinds that its classes compose or read. The install
 	// grants them to Crossplane. A cloud's provider grants its own.
 	Resources []Resources
+	// ExistingPool is set if a class can reserve inside a pool that is not ours.
+	ExistingPool *PoolKind
 	// Controller is set if the backend has a known minimum version.
 	Controller *Controller
 	// New reads a class's parameters. An error names the field and the fix.
@@ -42,6 +44,11 @@ type Resources struct {
 	ReadOnly bool
 }
 
+// A PoolKind is what a class's parameters existingPool and namespace name.
+type PoolKind struct {
+	Group, Plural, DefaultNamespace string
+}
+
 // A Controller is the Deployment of a load balancer's allocator.
 type Controller struct {
 	// Labels has a set for each of the usual ways to install it.
@@ -56,8 +63,7 @@ func (c *Controller) Is(have map[string]string) bool {
 }
 
 // Keys are what admission guards on a Service, on top of spec.loadBalancerIP,
-// spec.externalIPs and our own keys. Keys that the backend writes itself to
-// report a result do not belong here.
+// spec.externalIPs and our own keys.
 type Keys struct {
 	// Pin annotations ask for an exact address, or take over a load balancer.
 	// The first is the one that we write.
@@ -66,6 +72,9 @@ type Keys struct {
 	Pool []string
 	// Share annotations let Services use one address.
 	Share []string
+	// Reported annotations are the backend's own, and not guarded. It writes them
+	// again whenever they are removed.
+	Reported []string
 	// Labels steer the backend or mark an address as used.
 	Labels []Label
 	// LabelDraws is set if our class label with no pin draws any free address.
@@ -111,6 +120,13 @@ type Traits struct {
 	// DetachRemedy is set if a Service keeps its address with our keys removed.
 	// Both tell the tenant what to do, and do not name the backend.
 	AttachRemedy, DetachRemedy string
+	// Park is set if a Service that loses its pin can be given any other address.
+	// It has a value that no pool can meet, for each annotation that pins.
+	Park map[string]string
+	// PinsAnyFamily is set if a pool serves a pin that lacks one of the Service's
+	// families, and adds no address to it. Other pools refuse such a pin, and
+	// under PreferDualStack add an address of the other family if they have one.
+	PinsAnyFamily bool
 	// HostnameOnly is set if a Service's status shows no address, so that only
 	// the cloud can tell whether the address is in use.
 	HostnameOnly bool

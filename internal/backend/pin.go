@@ -109,7 +109,7 @@ func FirstByHand(s *binding.Service, keys []string) (key, value string) {
 func Contradiction(field, value string) *Refusal {
 	return &Refusal{
 		Reason:  ipam.ReasonPinConflict,
-		Message: fmt.Sprintf("%s is %q, which contradicts the claim: remove it", field, value),
+		Message: fmt.Sprintf("%s is %.200q, which contradicts the claim: remove it", field, value),
 		Summary: "it asks for another address or pool by hand; its events name the field to remove",
 	}
 }

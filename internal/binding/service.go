@@ -3,13 +3,16 @@ package binding
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
+	inner "ipam.cozystack.io/configuration-ipam/apis/inner/v1alpha1"
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/internal/iprange"
 )
@@ -31,6 +34,8 @@ type Stamp struct {
 	Leaving []string `json:"leaving,omitempty"`
 	// Blocked mirrors the pin's field of that name.
 	Blocked bool `json:"blocked,omitempty"`
+
+	inner.PinRules `json:",inline"`
 }
 
 // StampOf reads a Service's stamp. One that is malformed counts as absent.
@@ -40,11 +45,29 @@ func StampOf(s *corev1.Service) Stamp {
 	if text == "" || json.Unmarshal([]byte(text), &stamp) != nil {
 		return Stamp{}
 	}
+	// Anyone can write that annotation, so it only picks among the stamp's own keys.
+	restored := strings.Split(s.Annotations[ipam.AnnotationRestored], ",")
+	stamp.Borrowed = slices.DeleteFunc(stamp.Borrowed, func(key string) bool {
+		if slices.Contains(restored, key) {
+			stamp.Annotations = append(stamp.Annotations, key)
+		}
+		return slices.Contains(restored, key)
+	})
 	return stamp
 }
 
 // Empty reports whether the stamp records nothing.
 func (s Stamp) Empty() bool { return len(s.Entries) == 0 && len(s.Leaving) == 0 }
+
+// Parked reports whether our keys ask for no entry, and wait for the Service to lose its address.
+func (s Stamp) Parked() bool { return len(s.Entries) == 0 && len(s.Annotations) > 0 }
+
+// Parking returns the values of Park for the keys that are ours to write.
+func (s Stamp) Parking() map[string]string {
+	ours := maps.Clone(s.Park)
+	maps.DeleteFunc(ours, func(key, _ string) bool { return !slices.Contains(s.Annotations, key) })
+	return ours
+}
 
 // String returns the value of the annotation.
 func (s Stamp) String() string { return encode(s) }
@@ -63,9 +86,9 @@ func ClaimsNamed(s *corev1.Service) ([]string, error) {
 		name = strings.TrimSpace(name)
 		switch {
 		case strings.Contains(name, "/"):
-			return nil, fmt.Errorf("annotation %s names %q, but a Service can only use a claim of its own namespace: write the claim's name alone", ipam.AnnotationClaim, name)
+			return nil, fmt.Errorf("annotation %s names %.80q, but a Service can only use a claim of its own namespace: write the claim's name alone", ipam.AnnotationClaim, name)
 		case len(validation.IsDNS1123Subdomain(name)) > 0:
-			return nil, fmt.Errorf("annotation %s has %q, which is not a name: write the name of an IPAddressClaim", ipam.AnnotationClaim, name)
+			return nil, fmt.Errorf("annotation %s has %.80q, which is not a name: write the name of an IPAddressClaim", ipam.AnnotationClaim, name)
 		case slices.Contains(names[:i], name):
 			return nil, fmt.Errorf("annotation %s names %q twice: name each claim once", ipam.AnnotationClaim, name)
 		}
@@ -119,6 +142,32 @@ func (s *Service) Names(namespace, claim string) bool {
 	return s.Namespace == namespace && slices.Contains(s.Claims, claim)
 }
 
+// AsksForClaim reports whether the Service has the claim annotation, well formed or not.
+func (s *Service) AsksForClaim() bool { return len(s.Claims) > 0 || s.Invalid != nil }
+
+// KeepsOldPin reports whether the Service asks for other claims than it is pinned for.
+func (s *Service) KeepsOldPin() bool {
+	return len(s.Stamp.Entries) > 0 && s.AsksForClaim() && !slices.Equal(s.Stamp.Claims, s.Claims)
+}
+
+// KeysIntact reports whether the Service is pinned, with every key that its stamp lists.
+func (s *Service) KeysIntact() bool {
+	lacks := func(have map[string]string, keys []string) bool {
+		return slices.ContainsFunc(keys, func(key string) bool { _, ok := have[key]; return !ok })
+	}
+	return len(s.Stamp.Entries) > 0 && !lacks(s.Annotations, s.Stamp.Annotations) && !lacks(s.Labels, s.Stamp.Labels)
+}
+
+// PrefersDualStack reports whether that is the Service's IP family policy.
+func (s *Service) PrefersDualStack() bool {
+	return s.Spec.IPFamilyPolicy != nil && *s.Spec.IPFamilyPolicy == corev1.IPFamilyPolicyPreferDualStack
+}
+
+// Families puts all that decides which families a load balancer serves in one string.
+func (s *Service) Families() string {
+	return fmt.Sprintf("%s%v", ptr.Deref(s.Spec.IPFamilyPolicy, corev1.IPFamilyPolicySingleStack), s.Spec.IPFamilies)
+}
+
 // Entitled reports whether the Service names the claim that the entry is bound
 // or pre-bound to.
 func (s *Service) Entitled(e *ipam.IPAddress) bool {
@@ -133,7 +182,10 @@ func (s *Service) Holds(a netip.Addr) bool { return slices.Contains(s.Held, a) }
 func (s *Service) Pinned(entry string) bool { return slices.Contains(s.Stamp.Entries, entry) }
 
 // IsHolder reports whether this is a Service of ours that keeps an address.
-func (s *Service) IsHolder() bool { return s.Labels[ipam.LabelHolder] != "" }
+// The label alone is no evidence, since anyone on the allowlist can write it.
+func (s *Service) IsHolder() bool {
+	return s.Namespace == ipam.SystemNamespace && s.Labels[ipam.LabelHolder] != ""
+}
 
 // Reference names the Service.
 func (s *Service) Reference() ipam.ServiceReference {

@@ -126,3 +126,13 @@ func TestByHand(t *testing.T) {
 		})
 	}
 }
+
+func TestAHolderIsInOurNamespace(t *testing.T) {
+	for namespace, want := range map[string]bool{ipam.SystemNamespace: true, "tenant-a": false} {
+		s := &corev1.Service{}
+		s.Namespace, s.Labels = namespace, map[string]string{ipam.LabelHolder: "ip-203-0-113-7"}
+		if got := (&binding.Service{Service: s}).IsHolder(); got != want {
+			t.Errorf("with the label in %s: got %t, want %t", namespace, got, want)
+		}
+	}
+}

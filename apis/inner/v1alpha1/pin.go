@@ -54,11 +54,32 @@ type PinSpec struct {
 	// Another Service has the address. Clearing this updates the Service, which
 	// makes a load balancer with no retry timer try again.
 	Blocked bool `json:"blocked,omitempty"`
+	// The Service has won the claim, and is pinned once another has given it up.
+	Waiting bool `json:"waiting,omitempty"`
+	// The Service's IP family policy and families as they were judged. The pin is
+	// not written on a Service that has changed them since.
+	Families string `json:"families,omitempty"`
+
+	PinRules `json:",inline"`
 
 	// What this claim gives to a Service that names several.
 	Grant *Grant `json:"grant,omitempty"`
 	// An event to post on the Service.
 	Warning *Warning `json:"warning,omitempty"`
+}
+
+// PinRules are copied to the Service with a pin, for those who have only the
+// Service to go by: admission, and the provider once the claim is gone.
+type PinRules struct {
+	// Hand-written annotations that the pin relies on.
+	Borrowed []string `json:"borrowed,omitempty"`
+	// Values for the pin's annotations that ask for an address that cannot be had.
+	// Those that are ours replace the pin until the load balancer has taken the address away.
+	Park map[string]string `json:"park,omitempty"`
+	// The load balancer drops the address if spec.ipFamilies changes.
+	FixedFamilies bool `json:"fixedFamilies,omitempty"`
+	// Under PreferDualStack the load balancer would add an address of its choice.
+	SingleStack bool `json:"singleStack,omitempty"`
 }
 
 // A Grant is one claim's share of a joint pin.

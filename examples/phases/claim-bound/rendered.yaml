@@ -74,8 +74,12 @@ spec:
   - web
   entries:
   - ip-203-0-113-7
+  families: SingleStack[]
+  fixedFamilies: true
   labels:
     ipam.cozystack.io/class: public
+  park:
+    metallb.io/loadBalancerIPs: 0.0.0.0
   service: blue
 ---
 apiVersion: internal.ipam.cozystack.io/v1alpha1

@@ -2,6 +2,7 @@ package claim
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -107,8 +108,9 @@ func (a *attacher) turnAway(h holding) []seat {
 	return seats
 }
 
-// candidates returns the Services that name the claim, best right first. An
-// incumbent always comes before a newcomer, so no winner changes silently.
+// candidates returns the Services that name the claim, best right first. One
+// that has the address always comes first, so no winner changes silently. A pin
+// counts for less than being a LoadBalancer, since charts annotate all of their Services.
 func (a *attacher) candidates() []*binding.Service {
 	out := slices.DeleteFunc(slices.Clone(a.services), func(s *binding.Service) bool { return !s.Names(a.claim.Namespace, a.claim.Name) })
 	if len(out) <= 1 {
@@ -118,7 +120,7 @@ func (a *attacher) candidates() []*binding.Service {
 	for _, s := range out {
 		last := a.lastPin(s)
 		for _, merit := range []bool{
-			a.hasAny(s), a.pinned(s), last.Action == inner.ActionPin || last.Grant != nil, s.Spec.Type == corev1.ServiceTypeLoadBalancer,
+			a.hasAny(s), s.Spec.Type == corev1.ServiceTypeLoadBalancer, a.pinned(s), last.Action == inner.ActionPin || last.Grant != nil,
 		} {
 			rank[s] *= 2
 			if merit {
@@ -140,7 +142,7 @@ func (a *attacher) seatAll(candidates []*binding.Service) []seat {
 		if len(winners) > 0 && !a.shared() {
 			st.pin.Action = inner.ActionUnpin
 			st.warn(compose.Because(compose.Trouble, ipam.ReasonClaimInUse,
-				"Claim %q is in use by Service %q. Service %q gets the address when that one lets go.", a.claim.Name, winners[0].Name, s.Name))
+				"Claim %q is in use by Service %q. Service %q gets the address when that one lets go.%s", a.claim.Name, winners[0].Name, s.Name, stuck(winners[0])))
 		} else {
 			a.try(&st, winners)
 		}
@@ -170,18 +172,36 @@ func (a *attacher) summarise(seats []seat) attachment {
 	switch {
 	case len(names) > 0 && a.contract.Spec.Suspended:
 		out.cause = compose.Because(compose.Trouble, ipam.ReasonAttached, "The address is on Service %s, but may get no traffic. %s", compose.List(names), suspended(a.contract.Name).Message)
+	case len(names) > 0 && a.inConflict():
+		out.cause = compose.Because(compose.Trouble, ipam.ReasonAttached, "The address is on Service %s. %s", compose.List(names), conflictMessage)
 	case len(names) > 0:
 		out.cause = compose.Because(compose.News, ipam.ReasonAttached, "The address is on Service %s.", compose.List(names))
 	case len(seats) > 0:
 		out.cause = seats[max(0, winner)].cause
 	case leaver >= 0:
 		out.cause = a.detaching(a.services[leaver])
+	case a.inConflict():
+		out.cause = compose.Because(compose.Trouble, ipam.ReasonAddressInUse, conflictMessage)
 	case a.claim.Status.Phase != ipam.ClaimBound:
 		out.cause = idle(compose.Quiet)
 	default:
 		out.cause = idle(compose.News)
 	}
 	return out
+}
+
+const conflictMessage = "A Service that does not name the claim has the address. An administrator can see which."
+
+func (a *attacher) inConflict() bool {
+	return slices.ContainsFunc(a.entries, func(e *ipam.IPAddress) bool { return len(e.Status.Offenders) > 0 })
+}
+
+// stuck returns a further sentence on a Service that is being deleted, or "".
+func stuck(s *binding.Service) string {
+	if s.DeletionTimestamp == nil {
+		return ""
+	}
+	return fmt.Sprintf(" Service %q is being deleted, and stays until its finalizers are gone: %s.", s.Name, compose.List(s.Finalizers))
 }
 
 func idle(tone compose.Tone) *compose.Cause {
@@ -195,7 +215,11 @@ func (a *attacher) detaching(s *binding.Service) *compose.Cause {
 	if a.traits.DetachRemedy != "" && a.hasAny(s) {
 		return compose.Because(compose.Trouble, ipam.ReasonDetachUnsupported, "Service %q keeps the address without its claim. %s", s.Name, a.traits.DetachRemedy)
 	}
-	return compose.Because(compose.Passing, ipam.ReasonDetaching, "Service %q is giving up the address.", s.Name)
+	if a.pinned(s) && s.KeepsOldPin() && !s.Names(a.claim.Namespace, a.claim.Name) {
+		return compose.Because(compose.Passing, ipam.ReasonDetaching,
+			"Service %q keeps the address until what it names now can be attached; its events say more. To detach it at once, remove its annotation %s.", s.Name, ipam.AnnotationClaim)
+	}
+	return compose.Because(compose.Passing, ipam.ReasonDetaching, "Service %q is giving up the address.%s", s.Name, stuck(s))
 }
 
 func (a *attacher) newSeat(s *binding.Service) seat {

@@ -79,6 +79,14 @@ func TestWhoWins(t *testing.T) {
 		"Oldest":        {"Among newcomers, age counts.", ct.World{ct.Service("a", ct.Naming, young), ct.Service("b", ct.Naming)}, ipam.ReasonAttaching, answers{"a": inUse, "b": pin}, nil},
 		"Tie":           {"Then the name.", ct.World{ct.Service("b", ct.Naming), ct.Service("a", ct.Naming)}, ipam.ReasonAttaching, answers{"a": pin, "b": inUse}, nil},
 		"BalancerFirst": {"A Service that can use the address beats age.", ct.World{ct.Service("a", ct.Naming, ofType(corev1.ServiceTypeClusterIP)), ct.Service("b", ct.Naming, young)}, ipam.ReasonAttaching, answers{"a": inUse, "b": pin}, nil},
+		"BalancerLater": {
+			"It also beats a pin on a Service that cannot.",
+			ct.World{ct.Service("a", ct.Naming, pinned, ofType(corev1.ServiceTypeClusterIP)), ct.Service("b", ct.Naming, young)},
+			ipam.ReasonDetaching,
+			answers{"a": inUse, "b": leave("")},
+			nil,
+		},
+		"IdleInConflict": {"An idle claim says that its address is in use.", ct.World{offended}, ipam.ReasonAddressInUse, nil, nil},
 		"Recreated": {
 			"A promise to an earlier Service of the name counts for nothing.",
 			ct.World{ct.Service("a", ct.Naming), ct.Service("b", ct.Naming, young), earlier("b", func(p *inner.PinSpec) { p.ServiceUID = "earlier" })},
@@ -132,10 +140,31 @@ func TestServicesThatDoNotFit(t *testing.T) {
 		"List":   refusal("The class gives a Service one address.", ipam.ReasonListUnsupported, ct.Service("lb", ct.Annotation(ipam.AnnotationClaim, "web,more"))),
 		"EditedLive": {
 			"A refusal never takes the address away, or gives it to the next in line.",
-			ct.World{ct.Service("lb", ct.Attached, prefersDual), ct.Service("next", ct.Naming)},
+			ct.World{ct.Service("lb", ct.Attached, ct.Annotation(ipam.AnnotationClaim, "web,more")), ct.Service("next", ct.Naming)},
 			ipam.ReasonAttached,
-			answers{"lb": leave(ipam.ReasonFamilyMismatch), "next": unpin(ipam.ReasonClaimInUse)},
+			answers{"lb": leave(ipam.ReasonListUnsupported), "next": unpin(ipam.ReasonClaimInUse)},
 			[]string{"lb"},
+		},
+		"PrefersDualLive": {
+			"Left as it is, the Service would be given someone else's address of the other family.",
+			ct.World{ct.Service("lb", ct.Attached, prefersDual)},
+			ipam.ReasonAttached,
+			answers{"lb": unpin(ipam.ReasonFamilyMismatch)},
+			[]string{"lb"},
+		},
+		"PrefersDualInOneFamily": {
+			"A pool of one family has nothing to add.",
+			ct.World{ct.Contract(func(c *inner.ClassContract) { c.Spec.Families = []ipam.Family{ipam.IPv4} }), ct.Service("lb", ct.Naming, prefersDual)},
+			ipam.ReasonAttaching,
+			answers{"lb": pin},
+			nil,
+		},
+		"PrefersDualOnCilium": {
+			"It gives what the pin asks for, and no more.",
+			ct.World{ct.Contract(func(c *inner.ClassContract) { c.Spec.Provisioner = "cilium." + ipam.Group }), ct.Service("lb", ct.Naming, prefersDual, bothFamilies)},
+			ipam.ReasonAttaching,
+			answers{"lb": pin},
+			nil,
 		},
 	})
 

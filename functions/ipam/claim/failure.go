@@ -94,3 +94,14 @@ func (a *attacher) attaching(s *binding.Service) *compose.Cause {
 	}
 	return cmp.Or(refusedWrite(a.claim, s.Name), cause)
 }
+
+// overwritten says who keeps removing a Service's pin, or is nil.
+func (a *attacher) overwritten(s *binding.Service) *compose.Cause {
+	o := observed(a.claim).Overwritten
+	if o == nil || o.Service != s.Name {
+		return nil
+	}
+	return compose.Because(compose.Trouble, ipam.ReasonPinRemoved,
+		"The pin keeps being removed from Service %q, whose last writer is %q, so it is now written less and less often. "+
+			"Make that writer keep annotations and labels that it did not set, or ask an administrator to install the admission policy ipam-keep.", s.Name, cmp.Or(o.Manager, "unknown"))
+}

@@ -36,18 +36,30 @@ func (a *attacher) familyMisfit(s *binding.Service) *backend.Refusal {
 		return nil
 	}
 	lacks := slices.ContainsFunc(want, func(f ipam.Family) bool { return !slices.Contains(have, corev1.IPFamily(f)) })
-	// A cloud gives the other family an address of its own. A pool refuses the pin.
-	inPool := a.contract.Spec.Backing != inner.BackingCloud
-	if lacks || inPool && len(have) != len(want) {
+	switch exact := a.exactFamilies(); {
+	case !lacks && exact && s.PrefersDualStack() && len(have) > len(want):
+		return refused(ipam.ReasonFamilyMismatch,
+			"spec.ipFamilyPolicy PreferDualStack gives it both families, and this load balancer then serves no pin for one: set spec.ipFamilyPolicy to SingleStack and spec.ipFamilies to %v, or name a claim of family Dual", want)
+	case lacks || exact && len(have) != len(want):
 		return refused(ipam.ReasonFamilyMismatch,
 			"spec.ipFamilies is %v and claim %q is %v: set spec.ipFamilies and spec.ipFamilyPolicy to match, or name another claim", have, a.claim.Name, want)
-	}
-	prefers := s.Spec.IPFamilyPolicy != nil && *s.Spec.IPFamilyPolicy == corev1.IPFamilyPolicyPreferDualStack
-	if inPool && prefers && len(want) == 1 && len(a.contract.Spec.Families) > 1 {
+	case s.PrefersDualStack() && a.addsFamily():
 		return refused(ipam.ReasonFamilyMismatch,
 			"with spec.ipFamilyPolicy PreferDualStack the load balancer may add an address that is someone else's: set it to SingleStack")
 	}
 	return nil
+}
+
+// exactFamilies reports whether a pin has to have all of its Service's families.
+// A cloud gives the other family an address of its own.
+func (a *attacher) exactFamilies() bool {
+	return a.contract.Spec.Backing != inner.BackingCloud && !a.traits.PinsAnyFamily
+}
+
+// addsFamily reports whether the load balancer would add an address to the claim's
+// under PreferDualStack.
+func (a *attacher) addsFamily() bool {
+	return a.exactFamilies() && a.claim.Spec.Family != ipam.Dual && len(a.contract.Spec.Families) > 1
 }
 
 // clash says why a Service cannot share the address with those that have won it.

@@ -7,11 +7,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	inner "ipam.cozystack.io/configuration-ipam/apis/inner/v1alpha1"
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/functions/ipam/compose"
 	"ipam.cozystack.io/configuration-ipam/internal/backend"
+	"ipam.cozystack.io/configuration-ipam/internal/backend/catalog"
 	"ipam.cozystack.io/configuration-ipam/internal/binding"
 	"ipam.cozystack.io/configuration-ipam/internal/iprange"
 )
@@ -54,13 +56,39 @@ func (a *attacher) try(st *seat, winners []*binding.Service) {
 	st.won = true
 	st.pin.Action, st.pin.Entries, st.pin.Shared = inner.ActionPin, entries, a.shared()
 	st.pin.Annotations, st.pin.Labels = annotations, map[string]string{ipam.LabelClass: a.contract.Name}
+	st.pin.Families, st.pin.PinRules = st.Families(), a.rules(st.Service, annotations)
 }
 
-// refuse never takes the address from a Service that has it.
+// rules returns what has to be known of a pin for as long as it is on the Service.
+func (a *attacher) rules(s *binding.Service, ours map[string]string) inner.PinRules {
+	rules := inner.PinRules{FixedFamilies: a.exactFamilies(), SingleStack: a.addsFamily()}
+	for key, value := range a.traits.Park {
+		// A hand-written pin becomes ours if its author removes it.
+		if _, byHand := s.ByHand(key); byHand || ours[key] != "" {
+			rules.Park = labels.Merge(rules.Park, map[string]string{key: value})
+		}
+	}
+	for _, b := range catalog.All() {
+		for _, key := range slices.Concat(b.Keys.Pin, b.Keys.Share) {
+			if _, byHand := s.ByHand(key); byHand && b.Provisioner() == a.contract.Spec.Provisioner && ours[key] == "" {
+				rules.Borrowed = append(rules.Borrowed, key)
+			}
+		}
+	}
+	return rules
+}
+
+// refuse takes the address from a Service that has it only if the Service could
+// otherwise be given another claim's.
 func (a *attacher) refuse(st *seat, r *backend.Refusal) {
 	st.pin.Action = inner.ActionUnpin
 	if a.hasAny(st.Service) {
 		st.pin.Action, st.won = inner.ActionLeave, true
+	}
+	// Admission denies this edit. In an existing pool, holders guard the others' addresses.
+	// Only a load balancer that needs parking is known to choose for a pinned Service.
+	if st.PrefersDualStack() && a.addsFamily() && len(a.traits.Park) > 0 && a.contract.Spec.Backing == inner.BackingPool {
+		st.pin.Action = inner.ActionUnpin
 	}
 	if r.Reason == ipam.ReasonListIncomplete {
 		// The other claims' grants may only be late. The provider removes a pin
@@ -129,6 +157,7 @@ func (a *attacher) follow(st *seat, winners []*binding.Service) {
 		// A load balancer that refuses a pin may never try it again.
 		if st.pin.Blocked = a.pinned(st.Service); !st.pin.Blocked {
 			st.pin.Action, st.pin.Entries, st.pin.Annotations, st.pin.Labels = inner.ActionLeave, nil, nil, nil
+			st.pin.Waiting, st.pin.PinRules = true, inner.PinRules{}
 		}
 		return
 	}
@@ -139,6 +168,8 @@ func (a *attacher) follow(st *seat, winners []*binding.Service) {
 	case a.tooLate(st.Service):
 		st.warn(compose.Because(compose.Trouble, ipam.ReasonRecreateRequired,
 			"Service %q has a load balancer that cannot take the address. %s", st.Name, a.traits.AttachRemedy))
+	case a.overwritten(st.Service) != nil:
+		st.warn(a.overwritten(st.Service))
 	default:
 		st.cause = a.attaching(st.Service)
 	}

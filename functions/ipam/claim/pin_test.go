@@ -39,6 +39,13 @@ func TestWhatAPinWrites(t *testing.T) {
 			want := ct.Pin(ct.Web, "lb").Spec
 			want.Entries, want.Shared = binding.NoteOf(tc.claim).Entries, tc.claim.Spec.Shared
 			want.Annotations, want.Labels = tc.want, keys{ipam.LabelClass: ct.Public}
+			want.Families, want.PinRules = "SingleStack[IPv4]", inner.PinRules{Park: keys{ct.PinKey: "0.0.0.0"}, FixedFamilies: true, SingleStack: true}
+			switch name {
+			case "Dual":
+				want.Families, want.SingleStack = "SingleStack[IPv4 IPv6]", false
+			case "ByHand":
+				want.Borrowed = []string{ct.PinKey}
+			}
 			ct.Equal(t, tc.reason, want, pinsOf(decide(t, tc.claim, append(tc.world, ct.Contract(), ct.Entry(ct.V4, ct.Held), ct.Entry(ct.V6, ct.Held))))["lb"])
 		})
 	}

@@ -55,6 +55,7 @@ func DecideAt(class *ipam.IPAddressClass, in *input.Provisioner, w compose.World
 			apply, obstacle = nil, failure
 			out.RecheckIn(left)
 		}
+		r.requireKinds(apply)
 	}
 
 	out.Healthy = obstacle == nil
@@ -118,6 +119,9 @@ func configure(class *ipam.IPAddressClass, in *input.Provisioner, current rollou
 	}
 	next.contract.Served = served.Strings()
 	next.contract.Families = families(r.driver.Traits(), served)
+	if obstacle := refuseSecondFamily(class, r.driver, &before, &next.contract); obstacle != nil {
+		return kept, obstacle
+	}
 	if next.contract.Backing == inner.BackingPool && !served.Empty() {
 		next.objects = c.objects(served)
 	}
@@ -149,6 +153,19 @@ func refuseMove(class *ipam.IPAddressClass, before, after *inner.ContractSpec) *
 	}
 	return compose.Because(compose.Trouble, ipam.ReasonProvisionerInUse,
 		"The class has entries on %s, and cannot move to %s. Undo the change, or release and delete the entries first.", from, to)
+}
+
+// refuseSecondFamily refuses to add a family to our pool while the load balancer
+// would give some Services an address of it, reserved or not.
+func refuseSecondFamily(class *ipam.IPAddressClass, driver backend.Driver, before, after *inner.ContractSpec) *compose.Cause {
+	census := class.Status.Observed
+	adds := after.Backing == inner.BackingPool && len(before.Families) == 1 && len(after.Families) > 1
+	if !adds || driver.Traits().PinsAnyFamily || census == nil || census.PreferDualStack == 0 {
+		return nil
+	}
+	return compose.Because(compose.Trouble, ipam.ReasonPreferDualStack,
+		"With a second family, the load balancer would add an address of its choice to each Service that has spec.ipFamilyPolicy PreferDualStack; this class has %d. "+
+			"Set them to SingleStack, or put the new family in a class of its own. They carry the label %s=%s.", census.PreferDualStack, ipam.LabelClass, class.Name)
 }
 
 // contractObject always carries the class's present limits, so that a mistake

@@ -180,7 +180,8 @@ func TestARefusedEditChangesNothing(t *testing.T) {
 		"Move":               {"metallb", "{addresses: [203.0.113.0/24], namespace: lb}", list{"lb"}, list{"lb/IPAddressPool", "lb/L2Advertisement"}},
 		"Cilium": {
 			"cilium", "{addresses: [203.0.113.0/24], advertisement: BGP, advertisementLabels: {a: b}}",
-			list{"CiliumBGPAdvertisement"}, list{"CiliumBGPAdvertisement", "CiliumLoadBalancerIPPool"},
+			list{"CiliumBGPAdvertisement"},
+			list{"CiliumBGPAdvertisement", "CiliumLoadBalancerIPPool"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -260,7 +261,8 @@ func TestACorrectedNamespace(t *testing.T) {
 				c := newCluster(t, "metallb", wrong, "nowhere")
 				ct.Equal(t, "No claim binds meanwhile.", "", c.contract().Provisioner)
 				return c
-			}, true, ipam.ReasonConfigured, []string{"IPAddressPool", "L2Advertisement"},
+			}, true, ipam.ReasonConfigured,
+			[]string{"IPAddressPool", "L2Advertisement"},
 		},
 		"Gone": {
 			"Nor at one where the pool is gone.",
@@ -269,17 +271,20 @@ func TestACorrectedNamespace(t *testing.T) {
 				c := newCluster(t, "metallb", wrong)
 				c.objects, c.refuse = map[string]*backend.Observed{contractKey: c.objects[contractKey]}, []string{"nowhere"}
 				return c
-			}, true, ipam.ReasonConfigured, []string{"IPAddressPool", "L2Advertisement"},
+			}, true, ipam.ReasonConfigured,
+			[]string{"IPAddressPool", "L2Advertisement"},
 		},
 		"Empty": {
 			"The pool of a class with no entries moves.",
 			func(t *testing.T) *cluster { t.Helper(); return newCluster(t, "metallb", wrong) },
-			false, ipam.ReasonConfigured, []string{"IPAddressPool", "L2Advertisement"},
+			false, ipam.ReasonConfigured,
+			[]string{"IPAddressPool", "L2Advertisement"},
 		},
 		"InUse": {
 			"One that may be serving stays.",
 			func(t *testing.T) *cluster { t.Helper(); return newCluster(t, "metallb", wrong) },
-			true, ipam.ReasonProvisionerInUse, []string{"nowhere/IPAddressPool", "nowhere/L2Advertisement"},
+			true, ipam.ReasonProvisionerInUse,
+			[]string{"nowhere/IPAddressPool", "nowhere/L2Advertisement"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -448,5 +453,22 @@ func TestADeclaredBackendWaitsForItsPool(t *testing.T) {
 			ct.Equal(t, tc.reason, []bool{tc.want, tc.want}, []bool{out.Healthy, len(contractOf(out).Spec.Allocatable) > 0})
 			ct.Equal(t, "The step is told the ranges.", []string{ct.Range}, out.Status.Ranges)
 		})
+	}
+}
+
+func TestASecondFamilyWaitsForServicesThatPreferDualStack(t *testing.T) {
+	for name, tc := range map[string]struct {
+		backend  string
+		services int64
+		want     ipam.Reason
+	}{
+		"MetalLB":   {"metallb", 1, ipam.ReasonPreferDualStack},
+		"NoSuchOne": {"metallb", 0, ipam.ReasonConfiguring},
+		"Cilium":    {"cilium", 1, ipam.ReasonConfiguring},
+	} {
+		c := newCluster(t, tc.backend, l2)
+		c.class.Status.Observed = &ipam.ClassObservation{PreferDualStack: tc.services}
+		c.edit("addresses: [203.0.113.0/24, '2001:db8::/120']")
+		ct.Equal(t, name, tc.want, configured(c.pass()).Reason)
 	}
 }

@@ -2,7 +2,6 @@ package compose
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -33,9 +32,10 @@ func WriteFailure(conditions []metav1.Condition) string {
 	if keys, invalid := strings.CutPrefix(synced.Message, invalidResources); invalid {
 		return fmt.Sprintf("the API server rejected composed resource %q as invalid, and an event gives its words", keys)
 	}
-	i := slices.IndexFunc(refusedRequest, func(start string) bool { return strings.Contains(synced.Message, start) })
-	if i < 0 {
-		return ""
+	for _, start := range refusedRequest {
+		if _, rest, found := strings.Cut(synced.Message, start); found {
+			return fmt.Sprintf("%.1000s", start+rest)
+		}
 	}
-	return fmt.Sprintf("%.1000s", synced.Message[strings.Index(synced.Message, refusedRequest[i]):])
+	return ""
 }

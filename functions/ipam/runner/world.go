@@ -142,7 +142,7 @@ func (w *world) Composed(key string) *backend.Observed {
 
 // Earlier implements compose.Pipeline.
 func (w *world) Earlier() []backend.Object {
-	var out []backend.Object
+	out := make([]backend.Object, 0, len(w.req.GetDesired().GetResources()))
 	for key, r := range w.req.GetDesired().GetResources() {
 		out = append(out, backend.Object{Key: key, Spec: at(r.GetResource(), "spec").AsInterface()})
 	}

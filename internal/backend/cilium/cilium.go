@@ -114,6 +114,7 @@ func (d *driver) Traits() backend.Traits {
 		Placement:         "pool " + backend.ObjectName(d.class),
 		LoadBalancerClass: d.LoadBalancerClass,
 		SharingAnnotation: sharingKeys,
+		PinsAnyFamily:     true,
 	}
 }
 

@@ -41,24 +41,25 @@ type communitySpec struct {
 
 func (d *driver) checkAliases(look backend.Lookup) error {
 	for i, alias := range d.Communities {
-		if !strings.Contains(alias, ":") && !slices.Contains(d.aliases(look), alias) {
+		if !strings.Contains(alias, ":") && !d.defines(look, alias) {
 			return fmt.Errorf("spec.parameters.communities[%d] is %q, and no Community in namespace %q defines that alias: create one, or write the number", i, alias, d.Namespace)
 		}
 	}
 	return nil
 }
 
-func (d *driver) aliases(look backend.Lookup) []string {
-	var names []string
+func (d *driver) defines(look backend.Lookup, alias string) bool {
 	for _, o := range look(backend.Selector{APIVersion: apiVersion, Kind: "Community", Namespace: d.Namespace}) {
 		var spec communitySpec
 		// One that cannot be read defines nothing.
 		_ = o.DecodeSpec(&spec)
 		for _, c := range spec.Communities {
-			names = append(names, c.Name)
+			if c.Name == alias {
+				return true
+			}
 		}
 	}
-	return names
+	return false
 }
 
 var allIPv6 = iprange.Of("::/0")

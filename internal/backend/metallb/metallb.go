@@ -4,6 +4,10 @@
 // Service stops matching the pool's selector, so our pool selects a label that
 // comes and goes with the pin. In an existing pool the sharing key does that
 // job: without it the Service cannot stay on the holder's address.
+//
+// But a MetalLB that is starting judges Services one by one, and gives one that
+// has to move any address that it has not read about yet. So a Service that leaves
+// is first parked on a pin that cannot be met.
 package metallb
 
 import (
@@ -20,15 +24,17 @@ import (
 )
 
 var keys = backend.Keys{
-	Pin:   []string{"metallb.io/loadBalancerIPs", "metallb.universe.tf/loadBalancerIPs"},
-	Pool:  []string{"metallb.io/address-pool", "metallb.universe.tf/address-pool"},
-	Share: []string{"metallb.io/allow-shared-ip", "metallb.universe.tf/allow-shared-ip"},
-	Gates: true,
+	Pin:      []string{"metallb.io/loadBalancerIPs", "metallb.universe.tf/loadBalancerIPs"},
+	Pool:     []string{"metallb.io/address-pool", "metallb.universe.tf/address-pool"},
+	Share:    []string{"metallb.io/allow-shared-ip", "metallb.universe.tf/allow-shared-ip"},
+	Reported: []string{"metallb.io/ip-allocated-from-pool"},
+	Gates:    true,
 }
 
 // Backend is MetalLB.
 var Backend = backend.Backend{
 	Name: "metallb", Keys: keys, New: newDriver, Controller: controller,
+	ExistingPool: &backend.PoolKind{Group: "metallb.io", Plural: "ipaddresspools", DefaultNamespace: defaultNamespace},
 	Resources: []backend.Resources{
 		{Group: "metallb.io", Plurals: []string{"ipaddresspools", "l2advertisements", "bgpadvertisements"}},
 		{Group: "metallb.io", Plurals: []string{"communities"}, ReadOnly: true},
@@ -42,6 +48,8 @@ var controller = &backend.Controller{
 	},
 	MinVersion: "v0.14.9", Because: "earlier ones do not read annotation " + keys.Pin[0],
 }
+
+const defaultNamespace = "metallb-system"
 
 // Ways to announce a pool.
 const (
@@ -72,7 +80,7 @@ func newDriver(class string, raw json.RawMessage) (backend.Driver, error) {
 	if err := backend.Decode(raw, &d.parameters); err != nil {
 		return nil, err
 	}
-	d.Namespace = cmp.Or(d.Namespace, "metallb-system")
+	d.Namespace = cmp.Or(d.Namespace, defaultNamespace)
 	if err := d.validate(); err != nil {
 		return nil, err
 	}
@@ -104,6 +112,8 @@ func (d *driver) Traits() backend.Traits {
 		Placement:         fmt.Sprintf("pool %s/%s", d.Namespace, d.poolName()),
 		LoadBalancerClass: d.LoadBalancerClass,
 		SharingAnnotation: keys.Share,
+		// It has to parse, or MetalLB leaves the address where it is.
+		Park: map[string]string{keys.Pin[0]: "0.0.0.0", keys.Pin[1]: "0.0.0.0"},
 	}
 }
 

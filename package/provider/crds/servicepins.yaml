@@ -73,6 +73,11 @@ spec:
                   Another Service has the address. Clearing this updates the Service, which
                   makes a load balancer with no retry timer try again.
                 type: boolean
+              borrowed:
+                description: Hand-written annotations that the pin relies on.
+                items:
+                  type: string
+                type: array
               claim:
                 type: string
               claimUID:
@@ -92,6 +97,15 @@ spec:
                 items:
                   type: string
                 type: array
+              families:
+                description: |-
+                  The Service's IP family policy and families as they were judged. The pin is
+                  not written on a Service that has changed them since.
+                type: string
+              fixedFamilies:
+                description: The load balancer drops the address if spec.ipFamilies
+                  changes.
+                type: boolean
               grant:
                 description: What this claim gives to a Service that names several.
                 properties:
@@ -120,6 +134,13 @@ spec:
                 additionalProperties:
                   type: string
                 type: object
+              park:
+                additionalProperties:
+                  type: string
+                description: |-
+                  Values for the pin's annotations that ask for an address that cannot be had.
+                  Those that are ours replace the pin until the load balancer has taken the address away.
+                type: object
               service:
                 type: string
               serviceUID:
@@ -130,6 +151,14 @@ spec:
                 type: string
               shared:
                 description: Other Services may carry a pin for the same entries.
+                type: boolean
+              singleStack:
+                description: Under PreferDualStack the load balancer would add an
+                  address of its choice.
+                type: boolean
+              waiting:
+                description: The Service has won the claim, and is pinned once another
+                  has given it up.
                 type: boolean
               warning:
                 description: An event to post on the Service.

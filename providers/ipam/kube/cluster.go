@@ -8,6 +8,7 @@ import (
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/event"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -59,7 +60,15 @@ func (c *cluster) Warn(s *corev1.Service, reason ipam.Reason, message string) {
 // slim drops what takes most of an object's memory and is never read. Since
 // every write is a difference, nothing is lost by it.
 func slim(o ledger.Object, err error) error {
-	o.SetManagedFields(nil)
+	_, isService := o.(*corev1.Service)
+	var last []metav1.ManagedFieldsEntry
+	for _, m := range o.GetManagedFields() {
+		// The name of a Service's last writer says who removes our keys.
+		if isService && m.Subresource == "" && m.Manager != Name && (last == nil || !m.Time.Before(last[0].Time)) {
+			last = []metav1.ManagedFieldsEntry{{Manager: m.Manager, Time: m.Time}}
+		}
+	}
+	o.SetManagedFields(last)
 	return err
 }
 

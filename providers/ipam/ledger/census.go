@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"net/netip"
+	"slices"
 	"time"
 
 	"go4.org/netipx"
@@ -40,6 +41,11 @@ func (r *Reconciler) count(contract *inner.ClassContract) *ipam.ClassObservation
 	census := &ipam.ClassObservation{Revision: contract.Spec.Revision, Outside: r.outside(contract)}
 	if census.Free = allocatable.Count(); census.Free < iprange.MaxCount {
 		census.Free -= r.View.CountTaken(allocatable)
+	}
+	for _, s := range r.View.ServicesOfClass(contract.Name) {
+		if s.PrefersDualStack() && len(s.Stamp.Entries) == 1 {
+			census.PreferDualStack++
+		}
 	}
 	for _, e := range r.View.EntriesOfClass(contract.Name) {
 		if !allocatable.Contains(binding.AddressOf(e)) {
@@ -95,7 +101,7 @@ func (r *Reconciler) outside(contract *inner.ClassContract) []string {
 		addMissing(c.Note.Entries...)
 	}
 	for _, s := range r.View.ServicesOfClass(contract.Name) {
-		addMissing(s.Stamp.Entries...)
+		addMissing(r.vouchedFor(s, contract.Name)...)
 	}
 	for _, e := range r.View.EntriesOfClass(contract.Name) {
 		if !e.Spec.Unclaimed && e.CloudHandle() == "" {
@@ -103,4 +109,16 @@ func (r *Reconciler) outside(contract *inner.ClassContract) []string {
 		}
 	}
 	return iprange.Build(&outside).Strings()
+}
+
+// vouchedFor returns the entries that a Service is pinned to and that a claim of the
+// class records too. Whoever may write a Service's pin may write its stamp.
+func (r *Reconciler) vouchedFor(s *binding.Service, class string) []string {
+	var names []string
+	for _, c := range r.claimsOf(s) {
+		if c.Note.Class == class {
+			names = append(names, c.Note.Entries...)
+		}
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return !s.Pinned(name) })
 }

@@ -166,7 +166,7 @@ func shown(c *view.Claim, e *ipam.IPAddress) bool {
 }
 
 func (r *Reconciler) report(ctx context.Context, c *view.Claim, missing []string) error {
-	seen := ipam.ClaimObservation{Missing: missing, Refused: r.refusedFor(c)}
+	seen := ipam.ClaimObservation{Missing: missing, Refused: r.refusedFor(c), Overwritten: r.overwritten(c)}
 	for _, s := range r.servicesOf(c) {
 		seen.Services = append(seen.Services, s.Name)
 	}

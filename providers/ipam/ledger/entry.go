@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
@@ -97,19 +98,20 @@ func (r *Reconciler) serving(a netip.Addr) *inner.ClassContract {
 	return nil
 }
 
-// recordUnclaimed enters what a plain Service got straight from the load
-// balancer. It keeps off any name that a restore may be about to bring back.
-func (r *Reconciler) recordUnclaimed(ctx context.Context, s *binding.Service) error {
-	if s.Annotations[ipam.AnnotationClaim] != "" || !s.Stamp.Empty() {
-		return nil
-	}
+// pinTime spares the ledger an entry for an address that a Service has drawn just
+// before its pin lands.
+const pinTime = 5 * time.Second
+
+// recordUnclaimed enters what a Service got straight from the load balancer. It
+// keeps off any name that a restore may be about to bring back.
+func (r *Reconciler) recordUnclaimed(ctx context.Context, s *binding.Service, wait *patience) error {
 	for _, a := range binding.Ingress(s.Service) {
 		name := binding.EntryName(a)
 		if len(r.View.EntriesAt(a))+len(r.View.ClaimsNoting(name))+len(r.View.ServicesStamped(name)) > 0 {
 			continue
 		}
 		contract := r.serving(a)
-		if contract == nil {
+		if contract == nil || (s.AsksForClaim() || !s.Stamp.Empty()) && !wait.lasted("unclaimed "+name, pinTime) {
 			continue
 		}
 		e := newEntry(allocate.Pick{Name: name, Address: a}, contract)

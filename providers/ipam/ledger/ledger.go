@@ -70,9 +70,10 @@ type Reconciler struct {
 	// pinning lets one Service at a time take a claim's pin.
 	pinning keymutex.KeyMutex
 
-	censusAt memo[time.Time]
-	since    memo[map[string]time.Time]
-	warned   memo[[]warning]
+	censusAt   memo[time.Time]
+	since      memo[map[string]time.Time]
+	warned     memo[[]warning]
+	overwrites memo[overwrite]
 	// refusals holds the API server's answer to each piece of work that it refuses.
 	refusals memo[string]
 }

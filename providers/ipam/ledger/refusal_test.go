@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -73,7 +74,7 @@ func (c *policed) Patch(_ context.Context, _, after Object) error    { return c.
 
 func (c *policed) Observe(_ context.Context, _, after Object) error {
 	c.version++
-	after.SetResourceVersion(fmt.Sprint(c.version))
+	after.SetResourceVersion(strconv.Itoa(c.version))
 	return nil
 }
 

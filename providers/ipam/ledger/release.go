@@ -41,7 +41,7 @@ func (r *Reconciler) release(ctx context.Context, seen *view.Claim) error {
 		}
 	}
 
-	pinned := slices.ContainsFunc(r.View.ServicesNaming(view.KeyOf(c)), func(s *binding.Service) bool { return len(s.Stamp.Entries) > 0 })
+	pinned := slices.ContainsFunc(r.servicesOf(c), func(s *binding.Service) bool { return slices.Contains(s.Stamp.Claims, c.Name) })
 	if left := c.DeletionTimestamp.Add(unpinPatience).Sub(r.Now()); pinned && left > 0 {
 		r.Wake(view.Work{Kind: view.ClaimWork, Key: view.KeyOf(c)}, left)
 		return nil

@@ -3,6 +3,7 @@ package ledger
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -28,7 +29,7 @@ func (r *Reconciler) warn(s *binding.Service, pins []*inner.ServicePin, wait *pa
 	before := r.warned.get(key)
 	var now []warning
 	post := func(reason ipam.Reason, format string, args ...any) {
-		w := warning{service: s.UID, Warning: inner.Warning{Reason: reason, Message: fmt.Sprintf(format, args...)}}
+		w := warning{service: s.UID, Warning: inner.Warning{Reason: reason, Message: fmt.Sprintf("%.1000s", fmt.Sprintf(format, args...))}}
 		if !slices.Contains(before, w) && !slices.Contains(now, w) {
 			r.Cluster.Warn(s.Service, w.Reason, w.Message)
 		}
@@ -42,6 +43,10 @@ func (r *Reconciler) warn(s *binding.Service, pins []*inner.ServicePin, wait *pa
 		if r.View.Claim(view.Key(s.Namespace, name)) == nil && wait.lasted("claim "+name, missingClaimGrace) {
 			post(ipam.ReasonClaimNotFound, "IPAddressClaim %q does not exist in this namespace. Create it, or correct annotation %s.", name, ipam.AnnotationClaim)
 		}
+	}
+	if s.KeepsOldPin() && wait.lasted("old pin", missingClaimGrace) {
+		post(ipam.ReasonPinKept, "What annotation %s names cannot be attached yet, so the Service keeps its pin for claim %s. To give that up, remove the annotation.",
+			ipam.AnnotationClaim, strings.Join(s.Stamp.Claims, ", "))
 	}
 	for _, p := range pins {
 		if w := p.Spec.Warning; w != nil {

@@ -77,9 +77,16 @@ func (v *View) claimChanged(before, after *Claim) {
 	}
 	if v.claimsOfEntry.move(key, was.entries, is.entries) {
 		v.retake(addressesNamed(was.entries), addressesNamed(is.entries))
+		// A note that comes ahead of its entries, as in a restore, widens the pool.
+		if c := cmp.Or(after, before); c.Note.State == binding.Bound {
+			v.wakeAll(ClassWork, c.Note.Class)
+		}
 	}
 
 	v.wakeAll(ClaimWork, key)
+	for _, name := range was.entries {
+		v.wakeAll(ServiceWork, v.servicesOfEntry[name]...)
+	}
 	v.wakeAll(EntryWork, v.entriesOfClaim[key]...)
 	v.wakeAll(ServiceWork, v.servicesOfClaim[key]...)
 	for _, a := range addressesNamed(was.entries) {
@@ -161,7 +168,7 @@ func (v *View) serviceChanged(before, after *binding.Service) {
 	if v.servicesOfEntry.move(key, was.entries, is.entries) {
 		v.retake(addressesNamed(was.entries), addressesNamed(is.entries))
 	}
-	if v.servicesOfClass.move(key, was.class, is.class) {
+	if v.servicesOfClass.move(key, was.class, is.class) || before != nil && after != nil && before.Families() != after.Families() {
 		v.wakeAll(ClassWork, slices.Concat(was.class, is.class)...)
 	}
 	if moved := v.servicesOfAddress.move(key, was.held, is.held); moved || renamed {

@@ -42,8 +42,8 @@ func TestWhatAChangeWakes(t *testing.T) {
 		"StillWaiting":   {reason: "A waiter's other changes do not.", before: ct.World{waiter}, watched: waiter, want: woken{claim}},
 		"WaiterReplaced": {reason: "Its successor does, though the watch shows no deletion.", before: ct.World{waiter}, watched: ct.Claim(ct.Admitted, func(c *ipam.IPAddressClaim) { c.UID = "next" }), want: woken{claim, class}},
 		"Bound":          {reason: "The end of an attempt changes the class's intents.", before: ct.World{taker, held}, watched: bound, want: woken{claim, class, entry}},
-		"ClaimGone":      {reason: "A claim concerns its entries and Services.", before: ct.World{bound, held, attached}, deleted: bound, want: woken{claim, entry, service}},
-		"NoteGone":       {reason: "A plain Service's address can now be recorded.", before: ct.World{bound, plain}, deleted: bound, want: woken{claim, service}},
+		"ClaimGone":      {reason: "A claim concerns its entries, its Services and what the pool covers.", before: ct.World{bound, held, attached}, deleted: bound, want: woken{claim, class, entry, service}},
+		"NoteGone":       {reason: "A plain Service's address can now be recorded.", before: ct.World{bound, plain}, deleted: bound, want: woken{claim, class, service}},
 
 		"EntryGone":  {reason: "An entry concerns its class, its claim and its users.", before: ct.World{bound, held, attached}, deleted: held, want: woken{claim, class, entry, service}},
 		"Reassigned": {reason: "A claim hears of an entry that only its note names.", before: ct.World{bound}, watched: ct.Entry(ct.V4), want: woken{claim, class, entry}},

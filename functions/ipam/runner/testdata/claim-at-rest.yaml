@@ -29,6 +29,9 @@ desired:
           entries: [ip-203-0-113-7]
           annotations: {metallb.io/loadBalancerIPs: 203.0.113.7}
           labels: {ipam.cozystack.io/class: public}
+          families: SingleStack[IPv4]
+          park: {metallb.io/loadBalancerIPs: 0.0.0.0}
+          fixedFamilies: true
 conditions:
   - {type: Bound, status: STATUS_CONDITION_TRUE, reason: Bound, message: "The claim holds 203.0.113.7."}
   - {type: Attached, status: STATUS_CONDITION_TRUE, reason: Attached, message: "The address is on Service web-lb."}

@@ -162,7 +162,7 @@ func (w Waiter) apply(ctx context.Context, obj *unstructured.Unstructured, into 
 
 // removeProbes returns nil once both are gone.
 func (w Waiter) removeProbes(ctx context.Context) error {
-	var errs []error
+	errs := make([]error, 0, 2)
 	class, claim := probes()
 	for _, obj := range []client.Object{class, claim} {
 		err := w.Client.Delete(ctx, obj)
