@@ -257,3 +257,92 @@ spec:
   policyName: ipam-uninstall
   validationActions: [Deny]
   paramRef: {selector: {}, parameterNotFoundAction: Allow}
+
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: ipam-pools-metallb
+spec:
+  # Fail would block the deletion of anyone's pool while our kinds do not exist.
+  failurePolicy: Ignore
+  paramKind: {apiVersion: ipam.cozystack.io/v1alpha1, kind: IPAddressClass}
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - {apiGroups: [metallb.io], apiVersions: ["*"], operations: [DELETE], resources: [ipaddresspools], scope: "*"}
+  matchConditions:
+    - name: not-forced
+      expression: oldObject.metadata.?annotations[?'ipam.cozystack.io/force'].orValue('') != 'true'
+    - name: the-class-reserves-in-it
+      expression: |-
+        params.spec.provisioner == 'metallb.ipam.cozystack.io' &&
+        params.spec.?parameters.?existingPool.orValue('') == oldObject.metadata.name &&
+        params.spec.parameters[?'namespace'].orValue('metallb-system') == request.namespace
+  validations:
+    - expression: "!('ipam.cozystack.io/in-use' in params.metadata.?finalizers.orValue([]))"
+      reason: Forbidden
+      messageExpression: >-
+        'IPAddressClass ' + params.metadata.name + ' has addresses reserved in this pool, which other Services could get once it is made again:
+        edit the pool in place, or annotate it with ipam.cozystack.io/force=true to delete it anyway'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: ipam-pools-metallb
+spec:
+  policyName: ipam-pools-metallb
+  validationActions: [Deny]
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: ipam-families
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [services], scope: "*"}
+  # The allowlist does not apply: the load balancer does the same whoever edits.
+  # It goes by the stamp that the Service had, so dropping the pin is no way round.
+  matchConditions:
+    - name: pinned
+      expression: "'ipam.cozystack.io/pinned' in oldObject.metadata.?annotations.orValue({})"
+  variables:
+    - name: stamp
+      expression: string(oldObject.metadata.annotations['ipam.cozystack.io/pinned'])
+    - name: namesAnother
+      expression: |-
+        string(object.metadata.?annotations[?'ipam.cozystack.io/ip-address-claim'].orValue('')).trim() !=
+        string(oldObject.metadata.annotations[?'ipam.cozystack.io/ip-address-claim'].orValue('')).trim()
+  validations:
+    - expression: |-
+        !variables.stamp.contains('"fixedFamilies":true') || oldObject.spec.type != 'LoadBalancer' || object.spec.type != 'LoadBalancer' ||
+        object.spec.?ipFamilies == oldObject.spec.?ipFamilies ||
+        (variables.namesAnother && object.spec.?ipFamilyPolicy.orValue('') != 'PreferDualStack')
+      reason: Forbidden
+      message: >-
+        spec.ipFamilies and spec.ipFamilyPolicy must go on matching the claim, or the Service loses its address:
+        for both families, create an IPAddressClaim with spec.family Dual, wait until it is Bound, and in one update name it in ipam.cozystack.io/ip-address-claim
+        and set spec.ipFamilyPolicy to RequireDualStack; or detach the address first
+    - expression: |-
+        !variables.stamp.contains('"singleStack":true') ||
+        object.spec.?ipFamilyPolicy.orValue('') != 'PreferDualStack' || object.spec.?ipFamilyPolicy == oldObject.spec.?ipFamilyPolicy
+      reason: Forbidden
+      message: >-
+        with spec.ipFamilyPolicy PreferDualStack the load balancer would add an address that may be someone else's:
+        leave it SingleStack, or detach the address first
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: ipam-families
+spec:
+  policyName: ipam-families
+  validationActions: [Deny]

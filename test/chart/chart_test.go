@@ -162,6 +162,8 @@ func TestValues(t *testing.T) {
 		"RuleLabels":    {[]string{"--set=monitoring.enabled=true,monitoring.labels.release=p"}, "PrometheusRule/ipam", "metadata.labels", "map[release:p]"},
 		"GateV1":        {[]string{servesV1, servesV1beta1, servesMetalLB}, gate, "kind", "MutatingAdmissionPolicy"},
 		"GateV1beta1":   {[]string{servesV1beta1, servesMetalLB}, gate, "apiVersion", "/v1beta1"},
+		"KeepV1beta1":   {[]string{servesV1beta1, "--set=admission.gate=none"}, "MutatingAdmissionPolicy/ipam-keep", "apiVersion", "/v1beta1"},
+		"KeepNotServed": {nil, "MutatingAdmissionPolicy/ipam-keep", "kind", "no object"},
 		"GateNotServed": {[]string{servesMetalLB}, gate, "kind", "no object"},
 		"GateNoMetalLB": {[]string{servesV1}, gate, "kind", "no object"},
 		"GateTwoInUse":  {[]string{servesV1, servesMetalLB, "--api-versions=cilium.io/v2"}, gate, "kind", "no object"},
@@ -197,7 +199,7 @@ func TestEveryGateIsValidV1(t *testing.T) {
 
 func TestAWrongValueIsNamed(t *testing.T) {
 	for arg, want := range map[string]string{
-		"--set=regsitry=a.example.org":                                         "regsitry",
+		"--set=repository=a.example.org":                                       "repository",
 		"--set=registry=https://a.example.org":                                 "/registry",
 		"--set=registry=a.example.org/1st":                                     "registry: its path must start with a letter",
 		"--set=registry=a.example.org/" + strings.Repeat("a", 45):              "at most 44",

@@ -126,3 +126,18 @@ func (cp *ControlPlane) awaitPackage(ctx context.Context, kind, name string) err
 		return cp.kubelet.runs(image)
 	})
 }
+
+// InstallMutating applies the policy that keeps our keys on Services, and the gates
+// of the given backends. It needs Options.MutatingAdmissionPolicy.
+func (cp *ControlPlane) InstallMutating(ctx context.Context, gates ...string) error {
+	folders := append(make([]string, 0, 1+len(gates)), cp.SourceInstallDir("keep"))
+	for _, backend := range gates {
+		folders = append(folders, cp.SourceInstallDir("gate", backend))
+	}
+	for _, folder := range folders {
+		if _, err := cp.Kubectl(ctx, "apply", "--kustomize", folder); err != nil {
+			return err
+		}
+	}
+	return nil
+}

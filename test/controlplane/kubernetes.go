@@ -101,7 +101,7 @@ func (cp *ControlPlane) startControllerManager(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	args := []string{"--controllers=garbagecollector,namespace,resourcequota,clusterrole-aggregation,serviceaccount"}
+	args := []string{"--controllers=garbagecollector,namespace,resourcequota,clusterrole-aggregation,serviceaccount"} //nolint:prealloc // It may be replaced.
 	if cp.opts.Node {
 		args = []string{
 			"--root-ca-file=" + trustStore,

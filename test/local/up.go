@@ -80,13 +80,15 @@ func serve(ctx context.Context, backends string) error {
 	cp, err := controlplane.Start(ctx, controlplane.Options{
 		Backends: strings.FieldsFunc(backends, func(r rune) bool { return r == ',' || r == ' ' }),
 		Dir:      dir,
-		Progress: os.Stdout,
+		// As Kubernetes 1.36 has it.
+		MutatingAdmissionPolicy: true,
+		Progress:                os.Stdout,
 	})
 	if err != nil {
 		return err
 	}
 	defer cp.Stop()
-	if err := publish(ctx, cp); err != nil {
+	if err := errors.Join(cp.InstallMutating(ctx, controlplane.MetalLB), publish(ctx, cp)); err != nil {
 		return err
 	}
 	if err := detach(cp.LogPath(serveCommand)); err != nil {

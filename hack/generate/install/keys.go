@@ -2,17 +2,21 @@ package main
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"text/template"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/internal/backend"
+	"ipam.cozystack.io/configuration-ipam/internal/binding"
 )
 
 // guards are the keys of all backends, sorted so that the catalog's order does
 // not matter.
 type guards struct {
 	Pin, Pool, Share []string
+	// Reported are not guarded, only kept.
+	Reported []string
 	// Labels holds a key to guard every value, or key=value to guard one.
 	Labels []string
 	// Drawing are the pins without which our label draws any free address.
@@ -27,6 +31,7 @@ func guardsOf(backends []backend.Backend) guards {
 		g.Pin = append(g.Pin, b.Keys.Pin...)
 		g.Pool = append(g.Pool, b.Keys.Pool...)
 		g.Share = append(g.Share, b.Keys.Share...)
+		g.Reported = append(g.Reported, b.Keys.Reported...)
 		for _, l := range b.Keys.Labels {
 			g.Labels = append(g.Labels, strings.TrimSuffix(l.Key+"="+l.Value, "="))
 		}
@@ -37,7 +42,7 @@ func guardsOf(backends []backend.Backend) guards {
 			g.Gating = append(g.Gating, b.Keys.Pin[0])
 		}
 	}
-	for _, keys := range []*[]string{&g.Pin, &g.Pool, &g.Share, &g.Labels, &g.Drawing, &g.Gating} {
+	for _, keys := range []*[]string{&g.Pin, &g.Pool, &g.Share, &g.Reported, &g.Labels, &g.Drawing, &g.Gating} {
 		*keys = slices.Compact(slices.Sorted(slices.Values(*keys)))
 	}
 	return g
@@ -47,18 +52,20 @@ func guardsOf(backends []backend.Backend) guards {
 func functions() template.FuncMap {
 	funcs := template.FuncMap{"list": celList, "join": strings.Join}
 	for name, value := range map[string]string{
-		"AnnotationBinding": ipam.AnnotationBinding,
-		"AnnotationClaim":   ipam.AnnotationClaim,
-		"AnnotationForce":   ipam.AnnotationForce,
-		"AnnotationGate":    ipam.AnnotationGate,
-		"AnnotationPinned":  ipam.AnnotationPinned,
-		"FinalizerInUse":    ipam.FinalizerInUse,
-		"FinalizerRelease":  ipam.FinalizerRelease,
-		"GateValue":         ipam.GateValue,
-		"LabelClass":        ipam.LabelClass,
-		"LabelDefaultClass": ipam.LabelDefaultClass,
-		"LabelHolder":       ipam.LabelHolder,
-		"SystemNamespace":   ipam.SystemNamespace,
+		"AnnotationBinding":  ipam.AnnotationBinding,
+		"AnnotationClaim":    ipam.AnnotationClaim,
+		"AnnotationForce":    ipam.AnnotationForce,
+		"AnnotationGate":     ipam.AnnotationGate,
+		"AnnotationPinned":   ipam.AnnotationPinned,
+		"AnnotationRestored": ipam.AnnotationRestored,
+		"MaxClaims":          strconv.Itoa(binding.MaxClaimsPerService),
+		"FinalizerInUse":     ipam.FinalizerInUse,
+		"FinalizerRelease":   ipam.FinalizerRelease,
+		"GateValue":          ipam.GateValue,
+		"LabelClass":         ipam.LabelClass,
+		"LabelDefaultClass":  ipam.LabelDefaultClass,
+		"LabelHolder":        ipam.LabelHolder,
+		"SystemNamespace":    ipam.SystemNamespace,
 	} {
 		funcs[name] = func() string { return value }
 	}

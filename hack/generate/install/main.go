@@ -7,6 +7,7 @@ import (
 	"embed"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"text/template"
 
@@ -57,21 +58,32 @@ type gate struct {
 	Version string
 }
 
-// gateVersions holds the versions by their folders. No cluster serves both by default.
-var gateVersions = map[string]string{"gate/v1/": "v1", "gate/": "v1beta1"}
+// A keep is the mutating policy that keeps our keys, in one version of that API.
+type keep struct {
+	guards
+
+	Version string
+}
+
+// mutatingVersions holds the versions by their subfolders. No cluster serves both by default.
+var mutatingVersions = map[string]string{"v1/": "v1", "": "v1beta1"}
 
 func outputs(backends []backend.Backend) []output {
 	all := []output{
 		{"services/policy.yaml", []string{"services.yaml", "allowlist.yaml"}, guardsOf(backends)},
-		{"policies.yaml", []string{"claims.yaml", "inner.yaml", "entries.yaml", "capabilities.yaml", "deletion.yaml"}, nil},
+		{"policies.yaml", []string{"claims.yaml", "inner.yaml", "entries.yaml", "capabilities.yaml", "deletion.yaml", "pools.yaml", "families.yaml"}, backends},
 		{"rbac-backends.yaml", []string{"rbac-backends.yaml"}, backends},
 	}
-	for _, b := range backends {
-		if b.Keys.Gates {
-			for folder, version := range gateVersions {
-				all = append(all,
-					output{folder + b.Name + "/policy.yaml", []string{"gate.yaml"}, gate{b, version}},
-					output{folder + b.Name + "/kustomization.yaml", []string{"gate-kustomization.yaml"}, version})
+	for subfolder, version := range mutatingVersions {
+		add := func(folder, template string, data any) {
+			all = append(all,
+				output{folder + "/policy.yaml", []string{template}, data},
+				output{folder + "/kustomization.yaml", []string{"gate-kustomization.yaml"}, version})
+		}
+		add(path.Join("keep", subfolder), "keep.yaml", keep{guardsOf(backends), version})
+		for _, b := range backends {
+			if b.Keys.Gates {
+				add(path.Join("gate", subfolder, b.Name), "gate.yaml", gate{b, version})
 			}
 		}
 	}

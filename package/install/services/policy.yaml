@@ -136,7 +136,19 @@ spec:
           'io.cilium/lb-ipam-ips',
           'lbipam.cilium.io/ips'
         ].filter(key, key in variables.oldAnnotations && !(key in variables.annotations))
+    - name: claims
+      expression: |-
+        'ipam.cozystack.io/ip-address-claim' in variables.written && variables.annotations['ipam.cozystack.io/ip-address-claim'].trim() != ''
+        ? string(variables.annotations['ipam.cozystack.io/ip-address-claim']).split(',', 16 + 1).map(name, name.trim()) : []
   validations:
+    - expression: |-
+        variables.claims.size() <= 16 && variables.claims.all(name,
+          name.size() <= 253 && name.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$') &&
+          variables.claims.exists_one(other, other == name))
+      reason: Invalid
+      message: >-
+        annotation ipam.cozystack.io/ip-address-claim must be the name of an IPAddressClaim in the Service's own namespace,
+        or at most 16 different names with commas between them: correct it, or remove it to detach the address
     - expression: variables.pins.size() == 0
       reason: Forbidden
       messageExpression: >-
@@ -186,7 +198,7 @@ spec:
       reason: Forbidden
       messageExpression: >-
         'annotation ipam.cozystack.io/pinned can only be removed together with ' + variables.orphans.join(', ') +
-        ': to detach the address, remove ipam.cozystack.io/ip-address-claim instead'
+        ': to detach the address, remove ipam.cozystack.io/ip-address-claim instead. If a controller replaces the annotations, ask an administrator to install the policy ipam-keep'
     - expression: variables.strippedPins.size() == 0 || !('ipam.cozystack.io/class' in variables.labels)
       reason: Forbidden
       messageExpression: >-

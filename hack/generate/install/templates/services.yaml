@@ -58,7 +58,19 @@ spec:
     - name: strippedPins
       expression: |-
         {{list .Drawing}}.filter(key, key in variables.oldAnnotations && !(key in variables.annotations))
+    - name: claims
+      expression: |-
+        '{{AnnotationClaim}}' in variables.written && variables.annotations['{{AnnotationClaim}}'].trim() != ''
+        ? string(variables.annotations['{{AnnotationClaim}}']).split(',', {{MaxClaims}} + 1).map(name, name.trim()) : []
   validations:
+    - expression: |-
+        variables.claims.size() <= {{MaxClaims}} && variables.claims.all(name,
+          name.size() <= 253 && name.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$') &&
+          variables.claims.exists_one(other, other == name))
+      reason: Invalid
+      message: >-
+        annotation {{AnnotationClaim}} must be the name of an IPAddressClaim in the Service's own namespace,
+        or at most {{MaxClaims}} different names with commas between them: correct it, or remove it to detach the address
     - expression: variables.pins.size() == 0
       reason: Forbidden
       messageExpression: >-
@@ -108,7 +120,7 @@ spec:
       reason: Forbidden
       messageExpression: >-
         'annotation {{AnnotationPinned}} can only be removed together with ' + variables.orphans.join(', ') +
-        ': to detach the address, remove {{AnnotationClaim}} instead'
+        ': to detach the address, remove {{AnnotationClaim}} instead. If a controller replaces the annotations, ask an administrator to install the policy ipam-keep'
     - expression: variables.strippedPins.size() == 0 || !('{{LabelClass}}' in variables.labels)
       reason: Forbidden
       messageExpression: >-

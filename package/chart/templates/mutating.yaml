@@ -1,11 +1,16 @@
-{{- /* Not kept: a gate holds no address, and admission.gate=none has to remove it. */}}
-{{- $folder := "" }}
+{{- $version := "" }}
 {{- if .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy" }}
-  {{- $folder = "install/gate/v1" }}
-{{- else if .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy" }}
-  {{- $folder = "install/gate" }}
+  {{- $version = "v1/" }}
+{{- end }}
+{{- $served := or $version (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy") }}
+
+{{- if $served }}
+  {{- range include "ipam.read" (list . (printf "install/keep/%spolicy.yaml" $version)) | fromYamlArray }}
+    {{- include "ipam.kept" . }}
+  {{- end }}
 {{- end }}
 
+{{- /* The gate is not kept: it holds no address, and admission.gate=none has to remove it. */}}
 {{- $gate := .Values.admission.gate }}
 {{- if eq $gate "auto" }}
   {{- /* A load balancer is in use if the cluster serves the API group of its pools. */}}
@@ -19,14 +24,15 @@
   {{- end }}
   {{- /* A Service gets one gate, so among several load balancers it could get the wrong one. */}}
   {{- $gate = "none" }}
-  {{- if and $folder (eq (len $inUse) 1) (.Files.Get (printf "%s/%s/policy.yaml" $folder (first $inUse))) }}
+  {{- if and $served (eq (len $inUse) 1) (.Files.Get (printf "install/gate/%s%s/policy.yaml" $version (first $inUse))) }}
     {{- $gate = first $inUse }}
   {{- end }}
 {{- end }}
 
 {{- if ne $gate "none" }}
-  {{- if not $folder }}
+  {{- if not $served }}
     {{- fail "admission.gate: this cluster does not serve MutatingAdmissionPolicy, which is on by default from Kubernetes 1.36. Turn it on, or set auto or none" }}
   {{- end }}
-{{ .Files.Get (printf "%s/%s/policy.yaml" $folder $gate) }}
+---
+{{ .Files.Get (printf "install/gate/%s%s/policy.yaml" $version $gate) }}
 {{- end }}

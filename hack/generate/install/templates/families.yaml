@@ -1,0 +1,35 @@
+{{template "policy" "ipam-families"}}
+spec:
+  failurePolicy: Fail
+  {{template "match"}}
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [services], scope: "*"}
+  # The allowlist does not apply: the load balancer does the same whoever edits.
+  # It goes by the stamp that the Service had, so dropping the pin is no way round.
+  matchConditions:
+    - name: pinned
+      expression: "'{{AnnotationPinned}}' in oldObject.metadata.?annotations.orValue({})"
+  variables:
+    - name: stamp
+      expression: string(oldObject.metadata.annotations['{{AnnotationPinned}}'])
+    - name: namesAnother
+      expression: |-
+        string(object.metadata.?annotations[?'{{AnnotationClaim}}'].orValue('')).trim() !=
+        string(oldObject.metadata.annotations[?'{{AnnotationClaim}}'].orValue('')).trim()
+  validations:
+    - expression: |-
+        !variables.stamp.contains('"fixedFamilies":true') || oldObject.spec.type != 'LoadBalancer' || object.spec.type != 'LoadBalancer' ||
+        object.spec.?ipFamilies == oldObject.spec.?ipFamilies ||
+        (variables.namesAnother && object.spec.?ipFamilyPolicy.orValue('') != 'PreferDualStack')
+      reason: Forbidden
+      message: >-
+        spec.ipFamilies and spec.ipFamilyPolicy must go on matching the claim, or the Service loses its address:
+        for both families, create an IPAddressClaim with spec.family Dual, wait until it is Bound, and in one update name it in {{AnnotationClaim}}
+        and set spec.ipFamilyPolicy to RequireDualStack; or detach the address first
+    - expression: |-
+        !variables.stamp.contains('"singleStack":true') ||
+        object.spec.?ipFamilyPolicy.orValue('') != 'PreferDualStack' || object.spec.?ipFamilyPolicy == oldObject.spec.?ipFamilyPolicy
+      reason: Forbidden
+      message: >-
+        with spec.ipFamilyPolicy PreferDualStack the load balancer would add an address that may be someone else's:
+        leave it SingleStack, or detach the address first
+{{template "binding" "ipam-families"}}
