@@ -55,6 +55,13 @@ spec:
           annotations:
             summary: "A claim of class {{ $labels.class }} is stuck on its way to or from a Service: {{ $labels.reason }}."
             runbook_url: https://git.example.com/configuration-ipam/docs/runbooks.md#ipamclaimunattached
+        - alert: IPAMServiceMisaddressed
+          expr: max by (class) (ipam_misaddressed_services) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "A Service names a claim of class {{ $labels.class }} and serves another address."
+            runbook_url: https://git.example.com/configuration-ipam/docs/runbooks.md#ipamservicemisaddressed
         - alert: IPAMClassNotConfigured
           expr: min by (class) (ipam_class_configured) == 0
           for: 15m

@@ -35,6 +35,8 @@ var (
 		"Pending claims by the reason of their Bound condition.", "class", "reason")
 	unattached = describe("ipam_unattached_claims",
 		"Bound claims that are on their way to or from a Service, or stuck there, by the reason of their Attached condition.", "class", "reason")
+	misaddressed = describe("ipam_misaddressed_services",
+		"Services that name a claim and serve an address that is not its own, by the class of the first claim named.", "class")
 	oldestPending = describe("ipam_oldest_pending_claim_timestamp_seconds",
 		"When the oldest of those claims was created.", "class", "reason")
 )
@@ -53,7 +55,7 @@ type Collector struct {
 
 // Describe sends the description of every metric.
 func (c Collector) Describe(out chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{active, configured, cordoned, capacity, free, entries, holdings, claims, pending, oldestPending, unattached} {
+	for _, d := range []*prometheus.Desc{active, configured, cordoned, capacity, free, entries, holdings, claims, pending, oldestPending, unattached, misaddressed} {
 		out <- d
 	}
 	c.BindTimes.byClass.Describe(out)
@@ -76,6 +78,7 @@ func (c Collector) Collect(out chan<- prometheus.Metric) {
 	s.entries(all)
 	s.holdings(all)
 	s.claims()
+	s.misaddressed(all)
 	c.BindTimes.collect(s.classes, out)
 }
 

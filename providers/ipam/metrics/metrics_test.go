@@ -67,6 +67,18 @@ func seated(name string, phase ipam.ClaimPhase, status metav1.ConditionStatus, r
 	return c
 }
 
+func holder(name, address string) *ipam.IPAddressClaim {
+	c := claim(name, public.Name, 1, ipam.ClaimBound, ipam.ReasonBound)
+	c.Status.Addresses = []ipam.BoundAddress{{Address: address}}
+	return c
+}
+
+func serving(name, claims, address string) *corev1.Service {
+	s := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: name, Annotations: map[string]string{ipam.AnnotationClaim: claims}}}
+	s.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: address}}
+	return s
+}
+
 func collectorOf(objects ...metav1.Object) Collector {
 	c := Collector{View: view.New(func(view.Work) {}), Whole: func() bool { return true }, BindTimes: NewBindTimes()}
 	for _, o := range objects {
@@ -197,6 +209,26 @@ func TestCollect(t *testing.T) {
 			},
 			prefix: "ipam_unattached_claims",
 			want:   series{"public WriteFailed": 2, "public FatalError": 1},
+		},
+		"NoneMisaddressed": {
+			reason: "A class has a series though all is well, and a plain Service does not count.",
+			objects: []metav1.Object{
+				public, holder("web", "203.0.113.1"), serving("right", "web", "203.0.113.1"),
+				entry("203.0.113.2", ipam.AddressUnclaimed, nil), serving("plain", "", "203.0.113.2"),
+			},
+			prefix: "ipam_misaddressed_services",
+			want:   series{"public": 0},
+		},
+		"Misaddressed": {
+			reason: "Each Service counts once, and names that tenants make up share one series.",
+			objects: []metav1.Object{
+				public, holder("web", "203.0.113.1"), holder("www", "203.0.113.2"), claim("odd", "typo", 1, ipam.ClaimPending, ipam.ReasonClassNotFound),
+				entry("203.0.113.3", ipam.AddressUnclaimed, nil), entry("203.0.113.4", ipam.AddressUnclaimed, nil),
+				serving("list", "web,www", "203.0.113.3"), serving("elsewhere", "web", "192.0.2.1"),
+				serving("missing", "wbe", "203.0.113.4"), serving("unbound", "odd", "192.0.2.2"),
+			},
+			prefix: "ipam_misaddressed_services",
+			want:   series{"public": 2, "(none)": 2},
 		},
 		"OldestPending": {
 			reason: "The oldest waiter sets the time, wherever its name sorts.",

@@ -101,6 +101,24 @@ tests:
               summary: "A claim of class public is stuck on its way to or from a Service: WriteFailed."
               runbook_url: https://git.example.com/configuration-ipam/docs/runbooks.md#ipamclaimunattached
 
+  - name: a Service that stays on another address fires once across a change of leader, and one that gets its pin does not
+    interval: 1m
+    input_series:
+      - {series: 'ipam_misaddressed_services{class="public",pod="a"}', values: 1x7 stale}
+      - {series: 'ipam_misaddressed_services{class="public",pod="b"}', values: _x7 1x12 0x5}
+      - {series: 'ipam_misaddressed_services{class="brief"}', values: 1x5 0x20}
+      - {series: 'ipam_misaddressed_services{class="well"}', values: 0x25}
+    alert_rule_test:
+      - {alertname: IPAMServiceMisaddressed, eval_time: 14m}
+      - alertname: IPAMServiceMisaddressed
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, class: public}
+            exp_annotations:
+              summary: A Service names a claim of class public and serves another address.
+              runbook_url: https://git.example.com/configuration-ipam/docs/runbooks.md#ipamservicemisaddressed
+      - {alertname: IPAMServiceMisaddressed, eval_time: 21m}
+
   - name: a class that stays out of force fires, and one that settles does not
     interval: 1m
     input_series:

@@ -29,7 +29,7 @@ const reinstall = "Run helm upgrade, or apply the install kustomization."
 // own name.
 var policies = []string{
 	"ipam-services", "ipam-allowlist", "ipam-claims", "ipam-inner-kinds",
-	"ipam-held-entries", "ipam-capabilities", "ipam-classes", "ipam-uninstall",
+	"ipam-held-entries", "ipam-capabilities", "ipam-classes", "ipam-uninstall", "ipam-pools-metallb", "ipam-families",
 }
 
 // A right is some verbs, separated by spaces, on a resource or subresource.
@@ -146,7 +146,11 @@ func (d Doctor) policy(ctx context.Context) ([]Finding, error) {
 		return nil, err
 	}
 	settings, err := d.settings(ctx)
-	return judgePolicies(installed.Items, bindings.Items, settings), err
+	if err != nil {
+		return nil, err
+	}
+	keep, err := d.keep(ctx)
+	return append(judgePolicies(installed.Items, bindings.Items, settings), keep...), err
 }
 
 func judgePolicies(installed []admissionv1.ValidatingAdmissionPolicy, bindings []admissionv1.ValidatingAdmissionPolicyBinding, settings map[string]string) []Finding {

@@ -95,6 +95,7 @@ func (d Doctor) Run(ctx context.Context) ([]Finding, error) {
 		{"backends", d.backends},
 		{"pools", d.pools},
 		{"ledger", d.ledger},
+		{"services", d.services},
 	} {
 		findings, err := check.run(ctx)
 		switch {

@@ -81,6 +81,9 @@ func TestJudgements(t *testing.T) {
 		"ClassBroken":          {judgeClasses(f.State(f.Class(ipam.ReasonPoolNotFound))), []Status{Fail}},
 		"OneDefault":           {judgeClasses(f.State(preferred("a"))), []Status{Pass}},
 		"TwoDefaults":          {judgeClasses(f.State(preferred("a"), preferred("b"))), []Status{Fail}},
+		"OnItsAddress":         {judgeServices(f.State(f.Claim("web", "203.0.113.7"), f.Naming(f.Service("lb", "203.0.113.7"), "web"), f.Service("plain", "203.0.113.1"))), []Status{Pass}},
+		"OnAnotherAddress":     {judgeServices(f.State(f.Claim("web", "203.0.113.7"), f.Naming(f.Service("lb", "203.0.113.1"), "web"))), []Status{Warn}},
+		"OnAMissingClaim":      {judgeServices(f.State(f.Naming(f.Service("lb", "203.0.113.1"), "web"))), []Status{Warn}},
 		"PoolsTouch":           {overlaps([]pool{{"a", iprange.Of("10.0.0.0/25")}, {"b", iprange.Of("10.0.0.128/25")}}), nil},
 		"PoolsShareOneAddress": {overlaps([]pool{{"a", iprange.Of("10.0.0.0/25")}, {"b", iprange.Of("10.0.0.127-10.0.0.200")}}), []Status{Fail}},
 	}

@@ -28,6 +28,9 @@ func (x Explainer) claim(c *ipam.IPAddressClaim) Answer {
 	if answer, found := x.conflict(c); found {
 		return answer
 	}
+	if s := x.keeper(c); s != nil {
+		return x.kept(c, s)
+	}
 	attached, users := state.Condition(c.Status.Conditions, ipam.TypeAttached), state.Users(c)
 	switch {
 	case attached.Reason == string(ipam.ReasonIdle):
@@ -50,6 +53,12 @@ func (x Explainer) unattached(subject string, c *ipam.IPAddressClaim) Answer {
 		return cause
 	}
 	answer := quote(subject, attached).then("%s", x.hint(c))
+	if s := x.keeper(c); s != nil && answer.Level == Waiting {
+		answer = answer.then("Service %[1]s keeps the address until what it names now can be attached: kubectl ipam why service/%[1]s -n %[2]s", s.Name, s.Namespace)
+	}
+	if attached.Reason == string(ipam.ReasonPinRemoved) {
+		answer = answer.then("To see who writes the Service, get it with --show-managed-fields. For the command that installs ipam-keep, an admin should run: kubectl ipam doctor")
+	}
 	// The pool of such a class may be gone, or may no longer serve the Service.
 	suspect := cause.Reason == string(ipam.ReasonClassDeleting) || cause.Reason == string(ipam.ReasonBackendDrift)
 	if suspect && attached.Reason == string(ipam.ReasonAttaching) {
@@ -118,14 +127,17 @@ func (x Explainer) Unbound(c *ipam.IPAddressClaim) (Answer, bool) {
 	return quote("Claim "+c.Name+" has no address", bound), true
 }
 
-// conflict finds an offender on a claim's entries, which only an admin can see.
+// conflict finds an offender on a claim's entries. Only an admin can see which it is;
+// for a tenant, only the condition's message tells that there is one.
 func (x Explainer) conflict(c *ipam.IPAddressClaim) (Answer, bool) {
 	for _, a := range c.Status.Addresses {
 		if e := x.entries[a.Name]; e != nil && e.Status.Phase == ipam.AddressConflict {
 			return x.entry(e), true
 		}
 	}
-	return Answer{}, false
+	message := state.Condition(c.Status.Conditions, ipam.TypeAttached).Message
+	return say(Problem, ipam.ReasonConflict, "Claim %s holds %s. %s", c.Name, addressesOf(c), message).
+		then("An admin should run: kubectl ipam why claim/%s -n %s", c.Name, c.Namespace), strings.Contains(message, "does not name the claim has the address")
 }
 
 func (x Explainer) claimChain(c *ipam.IPAddressClaim) []Link {

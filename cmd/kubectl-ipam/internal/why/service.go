@@ -17,6 +17,15 @@ import (
 
 // Service explains a Service.
 func (x Explainer) Service(namespace, name string) (Answer, error) {
+	answer, err := x.Request(namespace, name)
+	if err != nil {
+		return answer, err
+	}
+	return meanwhile(binding.ReadService(state.Index(x.st.Services)[state.Join(namespace, name)]), answer), nil
+}
+
+// Request explains what has come of the claims that a Service names now.
+func (x Explainer) Request(namespace, name string) (Answer, error) {
 	found := state.Index(x.st.Services)[state.Join(namespace, name)]
 	if found == nil {
 		return Answer{}, fmt.Errorf("service %q %w in namespace %s", name, ErrNotFound, namespace)
@@ -81,7 +90,8 @@ func (x Explainer) through(s *binding.Service, name string, c *ipam.IPAddressCla
 	}
 	users, attached := state.Users(c), state.Condition(c.Status.Conditions, ipam.TypeAttached)
 	subject := fmt.Sprintf("Service %s is not attached to %s", s.Name, addressesOf(c))
-	event := x.warning(s, ours)
+	// That a pin is kept follows from the cause, and would hide it.
+	event := x.warning(s, func(e *corev1.Event) bool { return ours(e) && e.Reason != string(ipam.ReasonPinKept) })
 	switch {
 	case slices.Contains(users, s.Name):
 		if answer, found := x.conflict(c); found {

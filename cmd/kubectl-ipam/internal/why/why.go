@@ -129,7 +129,11 @@ func (x Explainer) class(c *ipam.IPAddressClass) Answer {
 	}
 	for _, kind := range []string{ipam.TypeConfigured, ipam.TypeInRange} {
 		if condition := state.Condition(c.Status.Conditions, kind); condition.Status == metav1.ConditionFalse {
-			return quote("Class "+c.Name+" needs attention", condition)
+			answer := quote("Class "+c.Name+" needs attention", condition)
+			if condition.Reason == string(ipam.ReasonPreferDualStack) {
+				return answer.then("To find them: kubectl get services -A -l %s=%s -o custom-columns=NAMESPACE:.metadata.namespace,NAME:.metadata.name,POLICY:.spec.ipFamilyPolicy", ipam.LabelClass, c.Name)
+			}
+			return answer
 		}
 	}
 	return say(OK, ipam.ReasonConfigured, "Class %s is in force.", c.Name)

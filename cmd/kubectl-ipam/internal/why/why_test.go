@@ -54,6 +54,15 @@ func TestAnswers(t *testing.T) {
 	conflict := f.With(f.Entry(address, ipam.AddressConflict, "web"), func(e *ipam.IPAddress) {
 		e.Status.Offenders = []ipam.ServiceIdentity{{Namespace: "blog", Name: "thief"}}
 	})
+	keeper := func(name, asks string) *corev1.Service {
+		return f.Naming(f.Pinned(f.Service(name, address), "web"), asks)
+	}
+	parked := func(asks string) *corev1.Service {
+		return f.Annotated(f.Naming(f.Service("lb", address), asks), ipam.AnnotationPinned, `{"annotations":["pin"],"leaving":["ip-203-0-113-7"],"park":{"pin":"0.0.0.0"}}`)
+	}
+	contested := f.With(unattached(ipam.ReasonAddressInUse), func(c *ipam.IPAddressClaim) {
+		c.Status.Conditions[1].Message = "A Service that does not name the claim has the address. An administrator can see which."
+	})
 	cases := map[string]struct {
 		objects objects
 		hidden  bool
@@ -131,6 +140,29 @@ func TestAnswers(t *testing.T) {
 			objects: objects{lb, f.Claim("web", address, "lb"), warning(lb, "provider-ipam", ipam.ReasonClaimInUse, "")},
 			hidden:  true, ask: service, want: "OK Attached service claim",
 		},
+		"KeptPin":                    {objects: objects{keeper("lb", "wbe")}, ask: service, want: "Problem ClaimNotFound service", mentions: "keeps its pin for claim web"},
+		"KeptPinOfAMalformedRequest": {objects: objects{keeper("lb", "web,")}, ask: service, want: "Problem InvalidClaimReference service", mentions: "keeps its pin for claim web"},
+		"KeptPinDoesNotHideItsCause": {
+			objects: objects{
+				keeper("lb", "dns"), f.Claim("dns", "203.0.113.53", "tcp", "udp"),
+				warning(lb, "provider-ipam", ipam.ReasonPortConflict, "port 53"), warning(lb, "provider-ipam", ipam.ReasonPinKept, ""),
+			},
+			hidden: true, ask: service, want: "Problem PortConflict service claim", mentions: "port 53",
+		},
+		"ClaimOfAKeptPin": {
+			objects: objects{keeper("lb", "wbe"), unattached(ipam.ReasonDetaching)}, hidden: true, ask: claim, want: "Problem PinKept claim", mentions: "why service/lb",
+		},
+		"ClaimOfAPinKeptForAMoment": {
+			objects: objects{keeper("lb", "new"), f.Pending("new", ipam.ReasonAllocating), unattached(ipam.ReasonDetaching)}, hidden: true, ask: claim, want: "Waiting PinKept claim",
+		},
+		"WaiterForAKeptPin": {
+			objects: objects{waiter, keeper("old", "wbe"), unattached(ipam.ReasonAddressInUse)}, hidden: true, ask: service, want: "Waiting AddressInUse service claim", mentions: "why service/old",
+		},
+		"Parked":                  {objects: objects{parked("")}, ask: service, want: "Waiting Detaching service", mentions: "parked on 0.0.0.0"},
+		"ParkedByARelease":        {objects: objects{parked("web")}, ask: service, want: "Problem ClaimNotFound service", mentions: "parked on 0.0.0.0"},
+		"PinRemoved":              {objects: objects{waiter, unattached(ipam.ReasonPinRemoved)}, hidden: true, ask: service, want: "Problem PinRemoved service claim", mentions: "ipam-keep"},
+		"SecondFamily":            {objects: objects{f.Class(ipam.ReasonPreferDualStack)}, ask: class, want: "Problem PreferDualStackInUse class", mentions: "-l " + ipam.LabelClass + "=public"},
+		"TenantSeesAConflict":     {objects: objects{contested}, hidden: true, ask: claim, want: "Problem AddressConflict claim", mentions: "An admin"},
 		"ConflictOnAHealthyClaim": {objects: objects{f.Claim("web", address), conflict}, ask: claim, want: "Problem AddressConflict claim address", mentions: "blog/thief"},
 		"Offender":                {objects: objects{f.Service("lb", address), conflict}, ask: service, want: "Problem AddressConflict service address"},
 		"PlainService":            {objects: objects{f.Service("lb", address)}, ask: service, want: "OK NoClaim service", mentions: "--from lb"},

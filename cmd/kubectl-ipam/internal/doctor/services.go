@@ -1,0 +1,35 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/cluster"
+	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/state"
+	"ipam.cozystack.io/configuration-ipam/internal/binding"
+)
+
+func (d Doctor) services(ctx context.Context) ([]Finding, error) {
+	st, err := cluster.Read(ctx, d.Client, cluster.Services(""), cluster.Claims(""))
+	if err != nil {
+		return nil, err
+	}
+	return judgeServices(st), nil
+}
+
+// judgeServices only warns: one tenant's typo is no fault of the installation.
+func judgeServices(st *state.State) []Finding {
+	claims := state.Index(st.Claims)
+	claim := func(namespace, name string) *ipam.IPAddressClaim { return claims[state.Join(namespace, name)] }
+	var wrong []string
+	for i := range st.Services {
+		if s := binding.ReadService(&st.Services[i]); len(s.Strays(claim)) > 0 {
+			wrong = append(wrong, fmt.Sprintf("%s %v", state.Key(s), s.Strays(claim)))
+		}
+	}
+	if len(wrong) > 0 {
+		return found(Warn, "These name a claim and serve another address: %s. Run kubectl ipam why on each.", brief(wrong))
+	}
+	return found(Pass, "No Service names a claim and serves another address.")
+}

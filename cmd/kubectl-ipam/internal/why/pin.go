@@ -1,0 +1,54 @@
+package why
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/internal/binding"
+)
+
+// Keeps reports whether a Service has a claim's pin while it asks for other claims instead.
+func Keeps(s *binding.Service, claim string) bool {
+	return s.KeepsOldPin() && slices.Contains(s.Stamp.Claims, claim) && !slices.Contains(s.Claims, claim)
+}
+
+// keeper returns a Service that Keeps the claim, or nil.
+func (x Explainer) keeper(c *ipam.IPAddressClaim) *binding.Service {
+	for _, s := range x.services() {
+		if s.Namespace == c.Namespace && Keeps(s, c.Name) {
+			return s
+		}
+	}
+	return nil
+}
+
+// kept explains a claim by the request that its keeper waits for.
+func (x Explainer) kept(c *ipam.IPAddressClaim, s *binding.Service) Answer {
+	answer := say(Waiting, ipam.ReasonPinKept, "Claim %s holds %s. Service %s no longer names it, and keeps the address until what it names now can be attached.",
+		c.Name, addressesOf(c), s.Name).then("To see why it cannot: kubectl ipam why service/%s -n %s", s.Name, s.Namespace)
+	if request, _ := x.Request(s.Namespace, s.Name); request.Level == Problem {
+		answer.Level = Problem
+	}
+	return answer
+}
+
+// meanwhile adds what a Service is pinned to, where that is not what it asks for.
+func meanwhile(s *binding.Service, answer Answer) Answer {
+	switch {
+	case s.KeepsOldPin():
+		old := strings.Join(s.Stamp.Claims, ",")
+		if answer.Level == OK {
+			answer.Level, answer.Reason = Waiting, string(ipam.ReasonPinKept)
+		}
+		answer.Summary += fmt.Sprintf(" Until its request can be met, Service %s keeps its pin for claim %s.", s.Name, old)
+		answer.Next = strings.TrimSpace(fmt.Sprintf("To go back, set annotation %s to %s; to give the address up, remove it. %s", ipam.AnnotationClaim, old, answer.Next))
+	case s.Stamp.Parked():
+		answer.Summary += fmt.Sprintf(" Service %s is parked on %s, a pin that cannot be met, until the load balancer has taken its old address away. Its warnings about that pin are expected.",
+			s.Name, strings.Join(slices.Sorted(maps.Values(s.Stamp.Park)), ","))
+		answer.Next = strings.TrimSpace("If it stays parked, an admin should check the load balancer's controller, and run kubectl ipam doctor. " + answer.Next)
+	}
+	return answer
+}
