@@ -83,7 +83,7 @@ func (a *App) Run(ctx context.Context, argv []string) int {
 		return ExitUsage
 	case errors.Is(err, cluster.ErrTimeout):
 		return ExitPending
-	case errors.Is(err, verbs.ErrRefused), errors.Is(err, importer.ErrIncomplete), errors.Is(err, recovery.ErrNotInForce):
+	case errors.Is(err, verbs.ErrRefused), errors.Is(err, verbs.ErrStuck), errors.Is(err, importer.ErrIncomplete), errors.Is(err, recovery.ErrNotInForce):
 		return ExitProblem
 	case cluster.NotInstalled(err):
 		a.notef("The package does not seem to be installed in this cluster. Run 'kubectl ipam doctor'.")

@@ -5,14 +5,25 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 
 	inner "ipam.cozystack.io/configuration-ipam/apis/inner/v1alpha1"
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	f "ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/fixture"
+	"ipam.cozystack.io/configuration-ipam/internal/binding"
 )
 
 func importedEntry(address string, phase ipam.AddressPhase, pairs ...string) *ipam.IPAddress {
 	return f.Annotated(f.Entry(address, phase, "web"), append([]string{AnnotationImported, "shop/web"}, pairs...)...)
+}
+
+// borrower returns a Service whose pin relies on a hand-written sharing key.
+// restored lists the keys that admission has put back since.
+func borrower(name, restored string) *corev1.Service {
+	s := stamped(f.Service(name, a7), "web")
+	stamp := binding.StampOf(s)
+	stamp.Borrowed = []string{shareKey}
+	return f.Annotated(s, ipam.AnnotationPinned, stamp.String(), shareKey, "dns", ipam.AnnotationRestored, restored)
 }
 
 func TestNewUndoPlan(t *testing.T) {
@@ -42,11 +53,13 @@ func TestNewUndoPlan(t *testing.T) {
 		"OtherClass":       {objects: objects{web, entry}, scope: Scope{Class: "private"}},
 		"OtherService":     {objects: objects{web, entry, f.Service("www", a8)}, scope: Scope{Names: []string{"www"}}},
 
-		"Idle":            {objects: objects{entry}, want: skips(Idle, "web")},
-		"OwnPool":         {class: contract(ownPool), objects: objects{web, entry}, want: skips(WouldLoseAddress, "web")},
-		"SharedByOurKey":  {objects: objects{web, stamped(f.Service("www", a7), "web", shareKey), entry}, want: skips(WouldLoseAddress, "web")},
-		"ServiceWaiting":  {objects: objects{web, f.Naming(f.Service("www"), "web"), entry}, want: skips(SharedWithOthers, "web")},
-		"SharerNotChosen": {objects: objects{web, f.Service("www", a7), entry}, scope: Scope{Names: []string{"web"}}, want: skips(SharedWithOthers, "web")},
+		"Idle":                 {objects: objects{entry}, want: skips(Idle, "web")},
+		"OwnPool":              {class: contract(ownPool), objects: objects{web, entry}, want: skips(WouldLoseAddress, "web")},
+		"SharedByOurKey":       {objects: objects{web, stamped(f.Service("www", a7), "web", shareKey), entry}, want: skips(WouldLoseAddress, "web")},
+		"SharedByARestoredKey": {objects: objects{borrower("a", shareKey), borrower("b", ""), entry}, want: skips(WouldLoseAddress, "web")},
+		"SharedByBorrowedKeys": {objects: objects{borrower("a", ""), borrower("b", ""), entry}, want: []string{"[a b] keep [203.0.113.7], delete web"}},
+		"ServiceWaiting":       {objects: objects{web, f.Naming(f.Service("www"), "web"), entry}, want: skips(SharedWithOthers, "web")},
+		"SharerNotChosen":      {objects: objects{web, f.Service("www", a7), entry}, scope: Scope{Names: []string{"web"}}, want: skips(SharedWithOthers, "web")},
 	}
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {

@@ -1,6 +1,7 @@
 package verbs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,10 +31,11 @@ func (t Tenant) Attach(ctx context.Context, claims []string, service string) (Re
 			return Result{}, refuse("Service %s is using claim %s. To take it over: kubectl ipam move %s %s -n %s", others[0].Name, name, name, service, t.Namespace)
 		}
 	}
-	if err := t.name(ctx, target.Name, claims); err != nil {
-		return Result{}, err
+	c := &change{Tenant: t}
+	if err := c.name(ctx, target.Name, claims); err != nil {
+		return Result{}, c.takeBack(ctx, err)
 	}
-	return t.awaitAttached(ctx, claims[0], service, before)
+	return c.finishAttaching(ctx, claims, service, before)
 }
 
 // Move takes a claim from the Services that name it and gives it to another.
@@ -46,27 +48,38 @@ func (t Tenant) Move(ctx context.Context, claim, service string) (Result, error)
 	if target.Spec.Type != corev1.ServiceTypeLoadBalancer {
 		return Result{}, refuse("Service %s is not a LoadBalancer, so nothing would serve the address: change its spec.type first", service)
 	}
-	// Find out that the last write would be denied before making the first.
-	rehearsal := t
+	// A refusal that comes later has cost the old Service the address for a while.
+	moved := state.Index(before.Claims)[state.Join(t.Namespace, claim)]
+	if err := checkFamilies(target, moved); err != nil {
+		return Result{}, err
+	}
+	rehearsal := &change{Tenant: t}
 	rehearsal.Client = client.NewDryRunClient(t.Client)
 	if err := rehearsal.name(ctx, service, []string{claim}); err != nil {
 		return Result{}, err
 	}
-	sources := naming(before, claim, service)
-	if err := t.unname(ctx, claim, sources); err != nil {
-		return Result{}, errors.Join(err, t.restore(ctx, sources))
+
+	c := &change{Tenant: t}
+	if len(moved.Status.Addresses) > 0 {
+		c.follow = moved.Status.Addresses[0].Address
 	}
-	if err := t.name(ctx, service, []string{claim}); err != nil {
-		return Result{}, errors.Join(err, t.restore(ctx, sources))
+	if err := c.unname(ctx, claim, naming(before, claim, service)); err != nil {
+		return Result{}, c.takeBack(ctx, err)
 	}
-	result, err := t.awaitAttached(ctx, claim, service, before)
-	if !errors.Is(err, ErrRefused) || len(sources) == 0 {
-		return result, err
+	if err := c.name(ctx, service, []string{claim}); err != nil {
+		return Result{}, c.takeBack(ctx, err)
 	}
-	if undo := t.restore(ctx, append([]*binding.Service{binding.ReadService(target)}, sources...)); undo != nil {
-		return Result{}, errors.Join(err, undo)
+	return c.finishAttaching(ctx, []string{claim}, service, before)
+}
+
+// checkFamilies makes the part of the function's check that holds for every backend.
+func checkFamilies(s *corev1.Service, c *ipam.IPAddressClaim) error {
+	for _, family := range cmp.Or(c.Spec.Family, ipam.IPv4).Singles() {
+		if have := s.Spec.IPFamilies; len(have) > 0 && !slices.Contains(have, corev1.IPFamily(family)) {
+			return refuse("spec.ipFamilies of Service %s is %v, and claim %s needs %s: make them match first", s.Name, have, c.Name, family)
+		}
 	}
-	return Result{}, fmt.Errorf("%w\nThe move was taken back: Service %s names the claim again", err, sources[0].Name)
+	return nil
 }
 
 // Detach takes a claim from one Service, or from all for "", and waits until the
@@ -85,17 +98,22 @@ func (t Tenant) Detach(ctx context.Context, claim, service string) (Result, erro
 		}
 	}
 	chosen := func(name string) bool { return service == "" || name == service }
-	sources := slices.DeleteFunc(naming(before, claim, ""), func(s *binding.Service) bool { return !chosen(s.Name) })
-	if err := t.unname(ctx, claim, sources); err != nil {
+	if err := checkNotKept(before, claim, chosen); err != nil {
 		return Result{}, err
 	}
-	return t.await(ctx, claim, nil, func(st *state.State) (why.Answer, error) {
-		c := state.Index(st.Claims)[state.Join(t.Namespace, claim)]
-		if c == nil {
+	c := &change{Tenant: t}
+	sources := slices.DeleteFunc(naming(before, claim, ""), func(s *binding.Service) bool { return !chosen(s.Name) })
+	if err := c.unname(ctx, claim, sources); err != nil {
+		return Result{}, c.takeBack(ctx, err)
+	}
+	result, err := t.await(ctx, claim, nil, func(st *state.State) (why.Answer, error) {
+		now := state.Index(st.Claims)[state.Join(t.Namespace, claim)]
+		if now == nil {
 			return why.New(st).Claim(t.Namespace, claim)
 		}
-		return detached(st, c, chosen), nil
+		return detached(st, now, chosen), nil
 	})
+	return c.conclude(ctx, result, err)
 }
 
 func detached(st *state.State, c *ipam.IPAddressClaim, chosen func(string) bool) why.Answer {
@@ -110,11 +128,15 @@ func detached(st *state.State, c *ipam.IPAddressClaim, chosen func(string) bool)
 			return s.Holds(a) || s.Pinned(b.Name)
 		})
 		if chosen(s.Name) && (keeps || slices.Contains(state.Users(c), s.Name)) {
-			return why.Answer{
+			answer := why.Answer{
 				Level: why.Waiting, Reason: string(ipam.ReasonDetaching),
 				Summary: fmt.Sprintf("Service %s still has %s.", s.Name, c.Status.Address),
 				Next:    "If it asks for the address by a pin or a sharing key of its own, remove that.",
 			}
+			if why.Keeps(s, c.Name) {
+				answer.Next = keptRemedy(s)
+			}
+			return answer
 		}
 	}
 	summary := fmt.Sprintf("Claim %s is attached to nothing.", c.Name)
@@ -141,8 +163,27 @@ func (t Tenant) prepare(ctx context.Context, claims []string, service string) (*
 		if _, err := why.New(before).Claim(t.Namespace, name); err != nil {
 			return nil, nil, fmt.Errorf("%w. To create it: kubectl ipam reserve %s -n %s", err, name, t.Namespace)
 		}
+		shared := state.Index(before.Claims)[state.Join(t.Namespace, name)].Spec.Shared
+		if err := checkNotKept(before, name, func(other string) bool { return other != service && !shared }); err != nil {
+			return nil, nil, err
+		}
 	}
 	return before, target, checkFree(target, claims)
+}
+
+// checkNotKept refuses to wait for a Service that has the claim's pin and no
+// longer names it, since no edit of ours would make it let go.
+func checkNotKept(st *state.State, claim string, chosen func(string) bool) error {
+	for i := range st.Services {
+		if s := binding.ReadService(&st.Services[i]); chosen(s.Name) && why.Keeps(s, claim) {
+			return refuse("Service %s still has the address of claim %s. %s", s.Name, claim, keptRemedy(s))
+		}
+	}
+	return nil
+}
+
+func keptRemedy(s *binding.Service) string {
+	return fmt.Sprintf("It keeps it until %s, which it names now, can be attached. To make it let go: %s", claimText(annotation(s)), annotate(s, ""))
 }
 
 // checkFree refuses to take a Service off a claim that the user did not mention.
@@ -166,47 +207,30 @@ func naming(st *state.State, claim, except string) []*binding.Service {
 	return services
 }
 
-func (t Tenant) name(ctx context.Context, service string, claims []string) error {
-	return cluster.Edit(ctx, t.Client, t.key(service), func(s *corev1.Service) error {
-		err := checkFree(s, claims)
-		cluster.NameClaims(s, claims)
-		return err
-	})
+// finishAttaching waits for the Service that was made to name the claims.
+func (c *change) finishAttaching(ctx context.Context, claims []string, service string, before *state.State) (Result, error) {
+	result, served, err := c.awaitAttached(ctx, claims, service, before)
+	if served && errors.Is(err, ErrStuck) {
+		// The trouble is elsewhere, and going back would renumber the Service again.
+		return Result{}, c.stands(ctx, err)
+	}
+	return c.conclude(ctx, result, err)
 }
 
-func (t Tenant) unname(ctx context.Context, claim string, services []*binding.Service) error {
-	for _, source := range services {
-		err := cluster.Edit(ctx, t.Client, t.key(source.Name), func(s *corev1.Service) error {
-			cluster.NameClaims(s, slices.DeleteFunc(binding.ReadService(s).Claims, func(name string) bool { return name == claim }))
-			return nil
+// awaitAttached also reports whether the Service had every claim's address at the last look.
+func (t Tenant) awaitAttached(ctx context.Context, claims []string, service string, before *state.State) (result Result, served bool, err error) {
+	result, err = t.await(ctx, claims[0], before.Events, func(st *state.State) (why.Answer, error) {
+		byKey := state.Index(st.Claims)
+		served = !slices.ContainsFunc(claims, func(name string) bool {
+			c := byKey[state.Join(t.Namespace, name)]
+			return c == nil || !slices.Contains(state.Users(c), service)
 		})
-		if client.IgnoreNotFound(err) != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// restore makes Services name what they named when they were read.
-func (t Tenant) restore(ctx context.Context, services []*binding.Service) error {
-	errs := make([]error, 0, len(services))
-	for _, old := range services {
-		errs = append(errs, cluster.Edit(ctx, t.Client, t.key(old.Name), func(s *corev1.Service) error {
-			cluster.NameClaims(s, old.Claims)
-			return nil
-		}))
-	}
-	return errors.Join(errs...)
-}
-
-func (t Tenant) awaitAttached(ctx context.Context, claim, service string, before *state.State) (Result, error) {
-	return t.await(ctx, claim, before.Events, func(st *state.State) (why.Answer, error) {
-		answer, err := why.New(st).Service(t.Namespace, service)
 		// Pinning a ClusterIP Service first is the way never to show another address.
 		if s := state.Index(st.Services)[state.Join(t.Namespace, service)]; s != nil && s.Spec.Type != corev1.ServiceTypeLoadBalancer &&
-			slices.Contains(binding.StampOf(s).Claims, claim) {
-			answer = why.Answer{Level: why.OK, Summary: fmt.Sprintf("Service %s is pinned, and gets the address once its spec.type is LoadBalancer.", service)}
+			slices.Equal(binding.StampOf(s).Claims, claims) {
+			return why.Answer{Level: why.OK, Summary: fmt.Sprintf("Service %s is pinned, and gets the address once its spec.type is LoadBalancer.", service)}, nil
 		}
-		return answer, err
+		return why.New(st).Request(t.Namespace, service)
 	})
+	return result, served, err
 }

@@ -3,17 +3,17 @@ package verbs
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
-	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/cluster"
 	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/state"
 	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/why"
 	"ipam.cozystack.io/configuration-ipam/internal/binding"
@@ -26,8 +26,12 @@ func ForAddress(spec ipam.ClaimSpec, a netip.Addr) ipam.ClaimSpec {
 }
 
 // Reserve creates a claim, unless an equal one exists, and waits for its address.
+// A claim that has to wait stays, since it has its place in the queue.
 func (t Tenant) Reserve(ctx context.Context, name string, spec ipam.ClaimSpec) (Result, error) {
-	if err := t.create(ctx, name, spec); err != nil {
+	if sent, err := t.create(ctx, name, spec); err != nil {
+		if sent != nil {
+			err = withLines(err, t.mayExist(name))
+		}
 		return Result{}, err
 	}
 	result, err := t.await(ctx, name, nil, func(st *state.State) (why.Answer, error) {
@@ -41,9 +45,17 @@ func (t Tenant) Reserve(ctx context.Context, name string, spec ipam.ClaimSpec) (
 		return why.Answer{Level: why.OK, Summary: fmt.Sprintf("Claim %s holds %s.", name, c.Status.Address)}, nil
 	})
 	if err != nil {
-		err = fmt.Errorf("%w\nThe claim stays. To withdraw it: kubectl ipam release %s -n %s", err, name, t.Namespace)
+		err = withLines(err, t.stays(name))
 	}
 	return result, err
+}
+
+func (t Tenant) stays(claim string) string {
+	return fmt.Sprintf("The claim stays. To withdraw it: kubectl ipam release %s -n %s", claim, t.Namespace)
+}
+
+func (t Tenant) mayExist(claim string) string {
+	return fmt.Sprintf("The claim may have been created. To see: kubectl ipam why claim/%s -n %s", claim, t.Namespace)
 }
 
 // Keep reserves the address that a Service has now, and leaves it attached.
@@ -61,7 +73,8 @@ func (t Tenant) Keep(ctx context.Context, name, service string, spec ipam.ClaimS
 		return Result{}, refuse("Service %s has %d addresses, and a claim can name one: ask an admin to run kubectl ipam import %s -n %s --apply",
 			service, len(addresses), service, t.Namespace)
 	}
-	if err := cmp.Or(t.create(ctx, name, spec, client.DryRunAll), checkFree(s, []string{name})); err != nil {
+	_, err := t.create(ctx, name, spec, client.DryRunAll)
+	if err := cmp.Or(err, checkFree(s, []string{name})); err != nil {
 		return Result{}, err
 	}
 	before, err := t.look(ctx)
@@ -69,67 +82,69 @@ func (t Tenant) Keep(ctx context.Context, name, service string, spec ipam.ClaimS
 		return Result{}, err
 	}
 	// The entry goes only to a claim that its Service names, so that comes first.
-	if err := t.name(ctx, service, []string{name}); err != nil {
-		return Result{}, err
+	c := &change{Tenant: t}
+	if err := c.name(ctx, service, []string{name}); err != nil {
+		return Result{}, c.takeBack(ctx, err)
 	}
-	if err := t.create(ctx, name, spec); err != nil {
-		return Result{}, err
+	sent, err := t.create(ctx, name, spec)
+	switch {
+	case err != nil && sent == nil:
+		return Result{}, c.takeBack(ctx, err)
+	case err != nil:
+		// If the claim has taken the address, a Service that does not name it loses that.
+		return Result{}, withLines(c.stands(ctx, err), t.mayExist(name), "To go on, run the same command again.")
 	}
-	return t.awaitAttached(ctx, name, service, before)
+	result, _, err := t.awaitAttached(ctx, []string{name}, service, before)
+	switch {
+	case err == nil:
+		return result, nil
+	case errors.Is(err, ErrStuck) && t.withdraw(ctx, name, sent):
+		return Result{}, c.takeBack(ctx, err)
+	default:
+		return Result{}, withLines(c.stands(ctx, err), t.stays(name))
+	}
 }
 
-func (t Tenant) create(ctx context.Context, name string, spec ipam.ClaimSpec, opts ...client.CreateOption) error {
+// withdraw reports whether the claim has taken no address, and is gone if we created it.
+func (t Tenant) withdraw(ctx context.Context, name string, created *ipam.IPAddressClaim) bool {
+	ctx, cancel := steady(ctx)
+	defer cancel()
+	empty := false
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		now, err := t.Claim(ctx, name)
+		if empty = binding.NoteOf(now).State == ""; err != nil || !empty || created == nil || now.UID != created.UID {
+			return err
+		}
+		return t.Client.Delete(ctx, now, client.Preconditions{UID: &now.UID, ResourceVersion: &now.ResourceVersion})
+	})
+	return empty && client.IgnoreNotFound(err) == nil
+}
+
+// create returns the claim if it was created, or with an error if it may have been.
+func (t Tenant) create(ctx context.Context, name string, spec ipam.ClaimSpec, opts ...client.CreateOption) (*ipam.IPAddressClaim, error) {
 	have, err := t.Claim(ctx, name)
-	if apierrors.IsNotFound(err) {
-		return t.Client.Create(ctx, &ipam.IPAddressClaim{ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: name}, Spec: spec}, opts...)
+	if err == nil {
+		return nil, checkSame(have, spec)
 	}
-	if err != nil {
-		return err
+	if !apierrors.IsNotFound(err) {
+		return nil, interrupted(ctx, err)
 	}
+	claim := &ipam.IPAddressClaim{ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: name}, Spec: spec}
+	err = write(ctx, func(ctx context.Context) error { return t.Client.Create(ctx, claim, opts...) })
+	if !mayHaveLanded(err) {
+		return nil, err
+	}
+	return claim, err
+}
+
+func checkSame(have *ipam.IPAddressClaim, spec ipam.ClaimSpec) error {
 	class := cmp.Or(have.Spec.ClassName, have.Status.ClassName)
 	if cmp.Or(spec.ClassName, class) != class || cmp.Or(spec.Family, ipam.IPv4) != cmp.Or(have.Spec.Family, ipam.IPv4) ||
 		cmp.Or(spec.AddressName, have.Spec.AddressName) != have.Spec.AddressName || spec.Shared != have.Spec.Shared {
-		return refuse("claim %s exists with other settings: choose another name", name)
+		return refuse("claim %s exists with other settings: choose another name", have.Name)
 	}
 	if have.DeletionTimestamp != nil {
-		return refuse("claim %s is being deleted: wait for it to go, or choose another name", name)
+		return refuse("claim %s is being deleted: wait for it to go, or choose another name", have.Name)
 	}
 	return nil
-}
-
-// Consequences says what releasing a claim would do.
-func Consequences(c *ipam.IPAddressClaim) string {
-	if c.Status.Phase != ipam.ClaimBound {
-		return fmt.Sprintf("Claim %s holds no address.", c.Name)
-	}
-	text := fmt.Sprintf("Claim %s holds %s, which you may never get back.", c.Name, c.Status.Address)
-	if users := state.Users(c); len(users) > 0 {
-		text += fmt.Sprintf(" Service %s will lose it.", strings.Join(users, ", "))
-	}
-	return text
-}
-
-// Release deletes the claim that the user was shown, and waits until it is gone.
-func (t Tenant) Release(ctx context.Context, c *ipam.IPAddressClaim) (Result, error) {
-	if err := t.Client.Delete(ctx, c.DeepCopy(), client.Preconditions{UID: &c.UID}); client.IgnoreNotFound(err) != nil {
-		return Result{}, err
-	}
-	if t.Timeout == 0 {
-		return Result{Claim: c, Message: fmt.Sprintf("Claim %s is being released.", c.Name)}, nil
-	}
-	err := cluster.Await(ctx, t.Poll, t.Timeout, func(ctx context.Context) (bool, error) {
-		now, err := t.Claim(ctx, c.Name)
-		return apierrors.IsNotFound(err) || (err == nil && now.UID != c.UID), client.IgnoreNotFound(err)
-	})
-	if err != nil {
-		return Result{}, fmt.Errorf("claim %s is still being deleted: %w; an admin should run kubectl ipam doctor", c.Name, err)
-	}
-	message := fmt.Sprintf("Claim %s is deleted.", c.Name)
-	if c.Status.Phase == ipam.ClaimBound {
-		message = fmt.Sprintf("Claim %s is deleted, and %s is released.", c.Name, c.Status.Address)
-	}
-	if users := state.Users(c); len(users) > 0 {
-		message += fmt.Sprintf(" Service %s still names it.", strings.Join(users, ", "))
-	}
-	return Result{Claim: c, Message: message}, nil
 }

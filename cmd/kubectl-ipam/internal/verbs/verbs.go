@@ -1,6 +1,7 @@
 // Package verbs reserves, attaches, detaches, moves and releases addresses. Each
 // verb needs only a tenant's rights, can be repeated, and returns once the load
-// balancer has done what was asked.
+// balancer has done what was asked. One that does not get there either leaves
+// things as they were, or says in its error what it left.
 package verbs
 
 import (
@@ -20,8 +21,23 @@ import (
 	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/why"
 )
 
-// ErrRefused means that the request cannot succeed until someone acts.
-var ErrRefused = errors.New("refused")
+var (
+	// ErrRefused means that the request cannot succeed until someone acts, and that
+	// it was not made or was taken back.
+	ErrRefused = errors.New("refused")
+	// ErrStuck means that the request stands, and cannot finish until someone acts.
+	ErrStuck = errors.New("someone has to act")
+
+	errInterrupted = errors.New("interrupted")
+)
+
+// An obstacleError is a problem that has ended a wait. Taking the request back
+// makes it a refusal.
+type obstacleError string
+
+func (o obstacleError) Error() string { return ErrStuck.Error() + ": " + string(o) }
+
+func (obstacleError) Unwrap() error { return ErrStuck }
 
 func refuse(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrRefused, fmt.Sprintf(format, args...))
@@ -91,15 +107,23 @@ func (t Tenant) await(ctx context.Context, claim string, old []corev1.Event, jud
 			since = time.Now()
 		}
 		if answer.Level == why.Problem && time.Since(since) >= t.Grace {
-			return false, refuse("%s", explain(answer))
+			return false, obstacleError(explain(answer))
 		}
 		result = Result{Claim: state.Index(st.Claims)[state.Join(t.Namespace, claim)], Message: answer.Summary}
 		return answer.Level == why.OK, nil
 	})
-	if errors.Is(err, cluster.ErrTimeout) {
-		err = fmt.Errorf("%w, and the request stands. %s", err, explain(answer))
+	if errors.Is(err, cluster.ErrTimeout) && answer.Summary != "" {
+		err = fmt.Errorf("%w. %s", err, explain(answer))
 	}
-	return result, err
+	return result, interrupted(ctx, err)
+}
+
+// interrupted puts the error of a request that an interrupt ended in plain words.
+func interrupted(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil && !errors.Is(err, ErrStuck) {
+		return errInterrupted
+	}
+	return err
 }
 
 func explain(a why.Answer) string { return strings.TrimSpace(a.Summary + " " + a.Next) }

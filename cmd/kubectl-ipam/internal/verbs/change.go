@@ -1,0 +1,182 @@
+package verbs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/cluster"
+	"ipam.cozystack.io/configuration-ipam/internal/binding"
+)
+
+// steadyTimeout bounds the requests that an interrupt does not end.
+const steadyTimeout = 10 * time.Second
+
+// steady returns a context that outlives an interrupt. A write that is cut off
+// may still land, and then nobody could say what was left.
+func steady(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), steadyTimeout)
+}
+
+// write sees a write through, unless the interrupt came before it.
+func write(ctx context.Context, do func(context.Context) error) error {
+	if ctx.Err() != nil {
+		return errInterrupted
+	}
+	ctx, cancel := steady(ctx)
+	defer cancel()
+	return do(ctx)
+}
+
+// mayHaveLanded reports whether a write that returned err can have been stored.
+func mayHaveLanded(err error) bool {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		return status.Status().Code >= 500
+	}
+	return !errors.Is(err, errInterrupted) && !errors.Is(err, ErrRefused)
+}
+
+// An edit is one write of a Service's claim annotation.
+type edit struct {
+	// before is the Service that the write was made on.
+	before *binding.Service
+	wrote  string
+}
+
+func annotation(s metav1.Object) string { return s.GetAnnotations()[ipam.AnnotationClaim] }
+
+// A change is the edits of one verb, kept so that they can be taken back or listed.
+type change struct {
+	Tenant
+
+	// edits has the latest first, which is the order to undo them in.
+	edits []edit
+	// follow, if set, is an address that the user has to be told the place of.
+	follow string
+}
+
+func (c *change) edit(ctx context.Context, service string, choose func(*corev1.Service) ([]string, error)) error {
+	var sent *edit
+	err := write(ctx, func(ctx context.Context) error {
+		return cluster.Edit(ctx, c.Client, c.key(service), func(s *corev1.Service) error {
+			sent = nil
+			claims, err := choose(s)
+			if before := binding.ReadService(s.DeepCopy()); err == nil && !slices.Equal(before.Claims, claims) {
+				cluster.NameClaims(s, claims)
+				sent = &edit{before: before, wrote: annotation(s)}
+			}
+			return err
+		})
+	})
+	if sent != nil && mayHaveLanded(err) {
+		c.edits = slices.Insert(c.edits, 0, *sent)
+	}
+	return err
+}
+
+func (c *change) name(ctx context.Context, service string, claims []string) error {
+	return c.edit(ctx, service, func(s *corev1.Service) ([]string, error) { return claims, checkFree(s, claims) })
+}
+
+func (c *change) unname(ctx context.Context, claim string, services []*binding.Service) error {
+	for _, source := range services {
+		err := c.edit(ctx, source.Name, func(s *corev1.Service) ([]string, error) {
+			return slices.DeleteFunc(binding.ReadService(s).Claims, func(name string) bool { return name == claim }), nil
+		})
+		if client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var errOvertaken = errors.New("someone else has changed it since")
+
+// putBack restores the annotation to the letter, unless it is no longer ours.
+func (c *change) putBack(ctx context.Context, e edit) error {
+	ctx, cancel := steady(ctx)
+	defer cancel()
+	return cluster.Edit(ctx, c.Client, c.key(e.before.Name), func(s *corev1.Service) error {
+		switch old, had := e.before.Annotations[ipam.AnnotationClaim]; {
+		case annotation(s) == old:
+		case s.UID != e.before.UID || annotation(s) != e.wrote:
+			return errOvertaken
+		case had:
+			metav1.SetMetaDataAnnotation(&s.ObjectMeta, ipam.AnnotationClaim, old)
+		default:
+			delete(s.Annotations, ipam.AnnotationClaim)
+		}
+		return nil
+	})
+}
+
+// takeBack undoes the edits because of cause, and returns it with what is left.
+func (c *change) takeBack(ctx context.Context, cause error) error {
+	if o, ok := errors.AsType[obstacleError](cause); ok {
+		cause = refuse("%s", string(o))
+	}
+	if len(c.edits) == 0 {
+		return cause
+	}
+	var failures []string
+	for _, e := range c.edits {
+		if err := c.putBack(ctx, e); client.IgnoreNotFound(err) != nil {
+			failures = append(failures, fmt.Sprintf("The annotation of Service %s was not put back: %v.", e.before.Name, err))
+		}
+	}
+	if len(failures) > 0 {
+		return withLines(cause, append(failures, c.report(ctx)...)...)
+	}
+	c.awaitReturn(ctx)
+	return withLines(cause, append([]string{"The request was taken back."}, c.report(ctx)...)...)
+}
+
+// awaitReturn gives the Services that named a claim time to get their addresses
+// back. The report says whether they have.
+func (c *change) awaitReturn(ctx context.Context) {
+	_ = cluster.Await(ctx, c.Poll, c.Timeout, func(ctx context.Context) (bool, error) {
+		for _, e := range c.edits {
+			s := &corev1.Service{}
+			if err := c.Client.Get(ctx, c.key(e.before.Name), s); err != nil {
+				return false, err
+			}
+			lacks := slices.ContainsFunc(binding.Ingress(e.before.Service), func(a netip.Addr) bool { return !slices.Contains(binding.Ingress(s), a) })
+			// A load balancer that lags still shows the address of a pin that is gone.
+			unpinned := slices.ContainsFunc(e.before.Stamp.Entries, func(name string) bool { return !binding.ReadService(s).Pinned(name) })
+			if (lacks || unpinned) && len(e.before.Claims) > 0 {
+				return false, nil
+			}
+		}
+		return true, nil
+	})
+}
+
+// stands returns cause, with the edits that stay in place.
+func (c *change) stands(ctx context.Context, cause error) error {
+	if len(c.edits) == 0 {
+		return withLines(cause, "No Service was changed.")
+	}
+	return withLines(cause, append([]string{"The request stands."}, c.report(ctx)...)...)
+}
+
+// conclude ends a verb whose writes are all made. Only a refusal takes them back:
+// after any other end of the wait the load balancer may be halfway through.
+func (c *change) conclude(ctx context.Context, result Result, err error) (Result, error) {
+	switch {
+	case err == nil:
+		return result, nil
+	case errors.Is(err, ErrStuck):
+		return Result{}, c.takeBack(ctx, err)
+	default:
+		return Result{}, c.stands(ctx, err)
+	}
+}

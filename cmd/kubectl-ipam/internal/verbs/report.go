@@ -1,0 +1,106 @@
+package verbs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/cluster"
+	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/state"
+	"ipam.cozystack.io/configuration-ipam/internal/binding"
+)
+
+func withLines(err error, lines ...string) error {
+	return fmt.Errorf("%w\n%s", err, strings.Join(lines, "\n"))
+}
+
+// report says what each edited Service names and has now.
+func (c *change) report(ctx context.Context) []string {
+	ctx, cancel := steady(ctx)
+	defer cancel()
+	st, err := cluster.Read(ctx, c.Client, cluster.Services(c.Namespace))
+	if err != nil {
+		return c.reportUnseen()
+	}
+	var lines []string
+	services := state.Index(st.Services)
+	for _, e := range c.edits {
+		lines = append(lines, e.describe(services[state.Key(e.before)]))
+	}
+	served := slices.ContainsFunc(st.Services, func(s corev1.Service) bool { return slices.Contains(addressesOf(&s), c.follow) })
+	if c.follow != "" && !served {
+		lines = append(lines, c.follow+" is on no Service now. It stays reserved.")
+	}
+	return lines
+}
+
+// reportUnseen makes do with what was sent.
+func (c *change) reportUnseen() []string {
+	lines := []string{"The Services cannot be read now."}
+	for _, e := range c.edits {
+		lines = append(lines, fmt.Sprintf("Service %s named %s, and was told to name %s. %s", e.before.Name, claimText(annotation(e.before)), claimText(e.wrote), e.undo()))
+	}
+	if c.follow != "" {
+		lines = append(lines, c.follow+" may be on no Service. It stays reserved.")
+	}
+	return lines
+}
+
+func (e edit) describe(now *corev1.Service) string {
+	if now == nil {
+		return fmt.Sprintf("Service %s is gone.", e.before.Name)
+	}
+	old := annotation(e.before)
+	text := fmt.Sprintf("Service %s names %s (%s) and has %s (%s).", now.Name,
+		claimText(annotation(now)), since(claimText(old), claimText(annotation(now))), addressText(now), since(addressText(e.before.Service), addressText(now)))
+	if annotation(now) == e.wrote {
+		text += " " + e.undo()
+	}
+	return text
+}
+
+func (e edit) undo() string {
+	return "To undo: " + annotate(e.before, annotation(e.before))
+}
+
+// annotate returns the command that sets a Service's claim annotation, or for "" removes it.
+func annotate(s *binding.Service, value string) string {
+	command := fmt.Sprintf("kubectl annotate service %s -n %s %s", s.Name, s.Namespace, ipam.AnnotationClaim)
+	if value == "" {
+		return command + "-"
+	}
+	// A malformed value is anyone's text, and must not reach a shell bare.
+	return command + "='" + strings.ReplaceAll(value, "'", `'\''`) + "' --overwrite"
+}
+
+func since(before, now string) string {
+	if before == now {
+		return "as before"
+	}
+	return "before: " + before
+}
+
+func claimText(value string) string {
+	if value == "" {
+		return "no claim"
+	}
+	return fmt.Sprintf("%.200q", value)
+}
+
+func addressText(s *corev1.Service) string {
+	return cmp.Or(strings.Join(addressesOf(s), ","), "no address")
+}
+
+func addressesOf(s *corev1.Service) []string {
+	texts := make([]string, 0, len(s.Status.LoadBalancer.Ingress))
+	for _, in := range s.Status.LoadBalancer.Ingress {
+		texts = append(texts, cmp.Or(in.IP, in.Hostname))
+	}
+	slices.Sort(texts)
+	return texts
+}
