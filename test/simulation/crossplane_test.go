@@ -6,21 +6,16 @@ import (
 	"reflect"
 	"slices"
 
+	fnv1 "github.com/crossplane/function-sdk-go/proto/v1"
+	"google.golang.org/protobuf/types/known/structpb"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	inner "ipam.cozystack.io/configuration-ipam/apis/inner/v1alpha1"
-	input "ipam.cozystack.io/configuration-ipam/apis/input/v1alpha1"
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
-	"ipam.cozystack.io/configuration-ipam/functions/ipam/claim"
-	"ipam.cozystack.io/configuration-ipam/functions/ipam/class"
 	"ipam.cozystack.io/configuration-ipam/functions/ipam/compose"
-	"ipam.cozystack.io/configuration-ipam/functions/ipam/entry"
-	"ipam.cozystack.io/configuration-ipam/internal/backend"
-	"ipam.cozystack.io/configuration-ipam/internal/binding"
-	"ipam.cozystack.io/configuration-ipam/providers/ipam/view"
 )
 
 const (
@@ -30,8 +25,7 @@ const (
 
 var xrKinds = []string{ipam.ClassKind, ipam.AddressKind, ipam.ClaimKind}
 
-// crossplane runs the deciders on a lagging cache, and writes with no regard to
-// versions, as the real one's forced applies do.
+// crossplane runs the function on a lagging cache, and force-applies its answer.
 type crossplane struct {
 	api     *api
 	cache   store
@@ -40,10 +34,24 @@ type crossplane struct {
 	// reads lists the XRs that have looked at an object, or at a whole kind.
 	reads    map[id][]id
 	composed map[string]map[string]id // By the XR's UID, then by key.
+	// encoded holds each version of an object as the function gets it.
+	encoded map[object]*fnv1.Resource
+	// applied is the last apply to each object, so that a repeat costs little.
+	applied map[id]applied
+	failf   func(format string, args ...any)
 }
 
-func newCrossplane(a *api) *crossplane {
-	x := &crossplane{api: a, cache: store{}, reads: map[id][]id{}, composed: map[string]map[string]id{}}
+// An applied is what was asked for, and the version that came of it.
+type applied struct {
+	desired *structpb.Struct
+	result  object
+}
+
+func newCrossplane(a *api, failf func(string, ...any)) *crossplane {
+	x := &crossplane{
+		api: a, cache: store{}, reads: map[id][]id{}, composed: map[string]map[string]id{},
+		encoded: map[object]*fnv1.Resource{}, applied: map[id]applied{}, failf: failf,
+	}
 	x.watcher = a.watch(func(e event) {
 		x.cache.take(e)
 		at := idOf(e.object)
@@ -99,75 +107,98 @@ func (x *crossplane) reconcile(at id) {
 	if cached == nil || live == nil || live.GetUID() != cached.GetUID() || cached.GetDeletionTimestamp() != nil {
 		return
 	}
-	w := &world{crossplane: x, xr: at, uid: string(cached.GetUID())}
-	switch xr := cached.(type) {
-	case *ipam.IPAddressClass:
-		apply(w, xr, class.DecideAt(xr, &input.Provisioner{}, w, x.api.now))
-	case *ipam.IPAddress:
-		apply(w, xr, entry.Decide(xr, w, x.api.now))
-	case *ipam.IPAddressClaim:
-		apply(w, xr, claim.Decide(xr, w, x.api.now))
+	uid := string(cached.GetUID())
+	if x.composed[uid] == nil {
+		x.composed[uid] = map[string]id{"": at}
 	}
+	rsp := x.runFunction(cached)
+	desired := rsp.GetDesired().GetResources()
+	keys := slices.Sorted(maps.Keys(desired))
+	x.keepOnly(uid, keys)
+	for _, key := range keys {
+		x.applyObject(cached, key, desired[key].GetResource())
+	}
+	x.applyStatus(live, rsp)
 }
 
-func apply[Status any](w *world, xr object, out compose.Outcome[Status]) {
-	if w.composed[w.uid] == nil {
-		w.composed[w.uid] = map[string]id{"": w.xr}
-	}
-	var keys []string
-	for _, o := range out.Objects {
-		keys = append(keys, o.Key)
-		w.applyObject(o)
-	}
-	if !out.KeepRest {
-		w.keepOnly(w.uid, keys)
-	}
-
-	edit(w.api, xr, func(o object) {
-		before := clone(o)
-		field(o, "Status").Set(reflect.ValueOf(convert[Status](out.Status)).Elem())
-		field(o, "Status", "Observed").Set(field(before, "Status", "Observed"))
-		conditions := slices.Clone(as[[]metav1.Condition](field(before, "Status", "Conditions").Interface()))
-		for _, c := range out.Conditions {
-			status := map[bool]metav1.ConditionStatus{true: metav1.ConditionTrue, false: metav1.ConditionFalse}[c.True]
-			meta.SetStatusCondition(&conditions, metav1.Condition{
-				Type: c.Type, Status: status, Reason: string(c.Reason), Message: c.Message, LastTransitionTime: metav1.NewTime(w.api.now),
-			})
-		}
-		field(o, "Status", "Conditions").Set(reflect.ValueOf(conditions))
-		if equality.Semantic.DeepEqual(before, o) {
-			field(o, "Status").Set(field(before, "Status"))
-		}
-	})
+// repeats reports whether the very same apply has left the object as it is now.
+func (x *crossplane) repeats(at id, desired *structpb.Struct) bool {
+	last := x.applied[at]
+	return last.result != nil && last.result == x.api.get(at) && sameStruct(last.desired, desired)
 }
 
-func (w *world) applyObject(desired backend.Object) {
-	var o object
-	switch desired.Kind {
-	case inner.ContractKind:
-		o = convert[inner.ClassContract](desired)
-	case inner.PinKind:
-		o = convert[inner.ServicePin](desired)
-	case "Service":
-		o = convert[corev1.Service](desired)
-	default:
-		o = convert[foreign](desired)
-	}
-	at := idOf(o)
-	o.SetOwnerReferences([]metav1.OwnerReference{{Name: w.uid}})
-	w.composed[w.uid][desired.Key] = at
-	w.read(at)
-	if w.api.create(o) == nil {
+func (x *crossplane) applyStatus(xr object, rsp *fnv1.RunFunctionResponse) {
+	at, desired := idOf(xr), rsp.GetDesired().GetComposite().GetResource()
+	if version := text(desired, "metadata", "resourceVersion"); version != "" && version != xr.GetResourceVersion() {
+		// The write that caused the conflict brings the next pass.
 		return
 	}
-	edit(w.api, o, func(have object) {
-		// The real API server refuses a second controller.
-		if reflect.DeepEqual(have.GetOwnerReferences(), o.GetOwnerReferences()) {
-			field(have, "Spec").Set(field(o, "Spec"))
-			have.SetLabels(o.GetLabels())
-			maps.Copy(have.GetAnnotations(), o.GetAnnotations())
+	conditions := slices.Clone(as[[]metav1.Condition](field(xr, "Status", "Conditions").Interface()))
+	now := metav1.NewTime(x.api.now).Rfc3339Copy()
+	changed := meta.SetStatusCondition(&conditions, metav1.Condition{
+		Type: compose.TypeSynced, Status: metav1.ConditionTrue, ObservedGeneration: x.cache.get(at).GetGeneration(), LastTransitionTime: now,
+	})
+	for _, c := range rsp.GetConditions() {
+		status := metav1.ConditionFalse
+		if c.GetStatus() == fnv1.Status_STATUS_CONDITION_TRUE {
+			status = metav1.ConditionTrue
+		}
+		changed = meta.SetStatusCondition(&conditions, metav1.Condition{
+			Type: c.GetType(), Status: status, Reason: c.GetReason(), Message: c.GetMessage(), LastTransitionTime: now,
+		}) || changed
+	}
+	status := desired.GetFields()["status"].GetStructValue()
+	if !changed && x.repeats(at, status) {
+		return
+	}
+	edit(x.api, xr, func(o object) {
+		field(o, "Status").SetZero()
+		convertInto(field(o, "Status").Addr().Interface(), status.AsMap())
+		field(o, "Status", "Observed").Set(field(xr, "Status", "Observed"))
+		field(o, "Status", "Conditions").Set(reflect.ValueOf(conditions))
+		if !changed && equality.Semantic.DeepEqual(xr, o) {
+			field(o, "Status").Set(field(xr, "Status"))
 		}
 	})
+	x.applied[at] = applied{status, x.api.get(at)}
+}
+
+func (x *crossplane) applyObject(xr object, key string, desired *structpb.Struct) {
+	uid := string(xr.GetUID())
+	if at, known := x.composed[uid][key]; known && x.repeats(at, desired) {
+		return
+	}
+	var o object
+	switch text(desired, "kind") {
+	case inner.ContractKind:
+		o = &inner.ClassContract{}
+	case inner.PinKind:
+		o = &inner.ServicePin{}
+	case "Service":
+		o = &corev1.Service{}
+	default:
+		o = &foreign{}
+	}
+	convertInto(o, desired.AsMap())
+	at := idOf(o)
+	o.SetOwnerReferences([]metav1.OwnerReference{{Name: uid}})
+	x.composed[uid][key] = at
+	x.read(idOf(xr), at)
+	if x.api.create(o) != nil {
+		edit(x.api, o, func(have object) {
+			// The real API server refuses a second controller.
+			if ownedBy(have, uid) {
+				field(have, "Spec").Set(field(o, "Spec"))
+				have.SetLabels(o.GetLabels())
+				maps.Copy(have.GetAnnotations(), o.GetAnnotations())
+			}
+		})
+	}
+	x.applied[at] = applied{desired, x.api.get(at)}
+}
+
+func ownedBy(o object, uid string) bool {
+	return o != nil && len(o.GetOwnerReferences()) > 0 && o.GetOwnerReferences()[0].Name == uid
 }
 
 func (x *crossplane) keepOnly(uid string, keys []string) {
@@ -175,90 +206,31 @@ func (x *crossplane) keepOnly(uid string, keys []string) {
 		if key == "" || slices.Contains(keys, key) {
 			continue
 		}
-		if o := x.api.get(x.composed[uid][key]); o != nil && o.GetOwnerReferences()[0].Name == uid {
+		if o := x.api.get(x.composed[uid][key]); ownedBy(o, uid) {
 			x.api.remove(o)
 		}
 		delete(x.composed[uid], key)
 	}
 }
 
+func (x *crossplane) read(xr, at id) {
+	if !slices.Contains(x.reads[at], xr) {
+		x.reads[at] = append(x.reads[at], xr)
+	}
+}
+
 func convert[T any](from any) *T {
 	out := new(T)
+	convertInto(out, from)
+	return out
+}
+
+func convertInto(into, from any) {
 	raw, err := json.Marshal(from)
 	if err == nil {
-		err = json.Unmarshal(raw, out)
+		err = json.Unmarshal(raw, into)
 	}
 	if err != nil {
 		panic(err)
 	}
-	return out
-}
-
-// A world is the cache, as one XR sees it.
-type world struct {
-	*crossplane
-
-	xr  id
-	uid string
-}
-
-func (w *world) read(at id) {
-	if !slices.Contains(w.reads[at], w.xr) {
-		w.reads[at] = append(w.reads[at], w.xr)
-	}
-}
-
-func lookUp[T object](w *world, namespace, name string) T {
-	w.read(id{reflect.TypeFor[T]().Elem().Name(), view.Key(namespace, name)})
-	return get[T](w.cache, view.Key(namespace, name))
-}
-
-func lookUpAll[T object](w *world) []T {
-	w.read(id{kind: reflect.TypeFor[T]().Elem().Name()})
-	return list[T](w.cache)
-}
-
-func (w *world) Classes() []*ipam.IPAddressClass        { return lookUpAll[*ipam.IPAddressClass](w) }
-func (w *world) Contracts() []*inner.ClassContract      { return lookUpAll[*inner.ClassContract](w) }
-func (*world) DefaultContracts() []*inner.ClassContract { return nil }
-func (*world) NamespaceLabels(string) map[string]string { return nil }
-func (w *world) Entry(name string) *ipam.IPAddress      { return lookUp[*ipam.IPAddress](w, "", name) }
-func (w *world) Pin(ns, name string) *inner.ServicePin  { return lookUp[*inner.ServicePin](w, ns, name) }
-func (w *world) Contract(name string) *inner.ClassContract {
-	return lookUp[*inner.ClassContract](w, "", name)
-}
-
-func (w *world) Claim(namespace, name string) *ipam.IPAddressClaim {
-	return lookUp[*ipam.IPAddressClaim](w, namespace, name)
-}
-
-func (w *world) Service(namespace, name string) *binding.Service {
-	if s := lookUp[*corev1.Service](w, namespace, name); s != nil {
-		return binding.ReadService(s)
-	}
-	return nil
-}
-
-func (w *world) Objects(s backend.Selector) []backend.Observed {
-	w.read(id{kind: s.Kind})
-	var out []backend.Observed
-	for _, o := range w.cache.list(s.Kind) {
-		if s.Name == "" || s.Name == o.GetName() {
-			out = append(out, *convert[backend.Observed](o))
-		}
-	}
-	return out
-}
-
-// Composed falls back to a live read, as Crossplane does.
-func (w *world) Composed(key string) *backend.Observed {
-	at := w.composed[w.uid][key]
-	o := w.cache.get(at)
-	if o == nil {
-		o = w.api.get(at)
-	}
-	if o == nil || len(o.GetOwnerReferences()) == 0 || o.GetOwnerReferences()[0].Name != w.uid {
-		return nil
-	}
-	return convert[backend.Observed](o)
 }

@@ -18,7 +18,7 @@ func TestAnImportNeverShowsConflict(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := newSim(t, 1, &cloud{})
 		s.mustCreate(newClass(holderClass, "metallb", ipam.ReclaimRetain, `{"existingPool": "shared"}`))
-		svc := (&users{sim: s}).service(map[string]string{autoKey: "true"})
+		svc := newService("a", "s", "")
 		s.mustCreate(svc)
 		s.settle()
 		entry := list[*ipam.IPAddress](s.api.store)[0]

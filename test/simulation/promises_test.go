@@ -8,14 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	inner "ipam.cozystack.io/configuration-ipam/apis/inner/v1alpha1"
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
-	"ipam.cozystack.io/configuration-ipam/functions/ipam/compose"
 	"ipam.cozystack.io/configuration-ipam/internal/binding"
-	"ipam.cozystack.io/configuration-ipam/internal/iprange"
 	"ipam.cozystack.io/configuration-ipam/providers/ipam/view"
 )
 
@@ -27,10 +24,14 @@ type promises struct {
 	robbed map[string]bool // By token.
 	// retained are the entries that were shown under Retain.
 	retained map[string]bool
+	// stories follow each Service from version to version.
+	stories map[types.UID]*story
+	// told counts the versions of Services that have been checked.
+	told int
 }
 
 func newPromises() promises {
-	return promises{shown: map[types.UID]string{}, robbed: map[string]bool{}, retained: map[string]bool{}}
+	return promises{shown: map[types.UID]string{}, robbed: map[string]bool{}, retained: map[string]bool{}, stories: map[types.UID]*story{}}
 }
 
 func (s *sim) failf(format string, args ...any) {
@@ -49,6 +50,7 @@ var clutter = regexp.MustCompile(`"(message|\w+Time|creationTimestamp|\w+Since|b
 
 // checkPromises holds after every step.
 func (s *sim) checkPromises(after string) {
+	s.checkServices(after)
 	holders := map[string]string{}
 	for _, c := range list[*ipam.IPAddressClaim](s.api.store) {
 		key, note := view.KeyOf(c), binding.NoteOf(c)
@@ -90,129 +92,5 @@ func (s *sim) checkHeld(after string, c *ipam.IPAddressClaim, a ipam.BoundAddres
 	}
 	if e.Spec.ReclaimPolicy == ipam.ReclaimRetain {
 		s.retained[e.Name] = true
-	}
-}
-
-// checkRest holds once nothing is left to do.
-func (s *sim) checkRest() {
-	for _, c := range list[*ipam.IPAddressClaim](s.api.store) {
-		s.checkClaimAtRest(c)
-	}
-	handles := map[string]bool{}
-	for _, e := range list[*ipam.IPAddress](s.api.store) {
-		s.checkEntryAtRest(e)
-		handles[e.CloudHandle()] = true
-	}
-	for handle := range s.cloud.addresses {
-		if !handles[handle] {
-			s.failf("%s is left at the cloud with no entry", handle)
-		}
-	}
-	for _, svc := range s.services() {
-		for _, name := range svc.Stamp.Entries {
-			e := get[*ipam.IPAddress](s.api.store, name)
-			if len(svc.Claims) == 0 || e != nil && (e.Spec.ClaimRef == nil || e.Spec.ClaimRef.Released() || !svc.Names(e.Spec.ClaimRef.Namespace, e.Spec.ClaimRef.Name)) {
-				s.failf("Service %s is still pinned to %s", view.KeyOf(svc), name)
-			}
-		}
-	}
-
-	version := s.api.version
-	for i := range s.replicas {
-		s.restart(i)
-	}
-	if s.settle(); s.api.version != version {
-		s.failf("a restart at rest caused %d writes", s.api.version-version)
-	}
-}
-
-func (s *sim) services() []*binding.Service {
-	var out []*binding.Service
-	for _, svc := range list[*corev1.Service](s.api.store) {
-		out = append(out, binding.ReadService(svc))
-	}
-	return out
-}
-
-func (s *sim) checkClaimAtRest(c *ipam.IPAddressClaim) {
-	key, note := view.KeyOf(c), binding.NoteOf(c)
-	switch reason := compose.ReasonOf(c.Status.Conditions, ipam.TypeBound); {
-	case c.DeletionTimestamp != nil:
-		s.failf("the deletion of claim %s hangs", key)
-	case note.State != "" && note.State != binding.Bound, reason == ipam.ReasonAllocating:
-		s.failf("claim %s is stuck halfway", key)
-	case c.Status.Phase == ipam.ClaimLost && !s.robbed[note.Token] && !s.robbed[string(c.UID)]:
-		s.failf("claim %s is Lost", key)
-	case reason == ipam.ReasonExhausted && !slices.ContainsFunc(c.Spec.Family.Singles(), func(f ipam.Family) bool { return s.full(c.Spec.ClassName, f) }):
-		s.failf("claim %s waits though there is room", key)
-	}
-	if c.Status.Phase != ipam.ClaimBound || c.Spec.ClassName == cloudClass {
-		return
-	}
-
-	var fit, attached int
-	for _, svc := range s.services() {
-		if svc.Names(c.Namespace, c.Name) && len(svc.Spec.IPFamilies) == len(c.Status.Addresses) {
-			fit++
-			if svc.Pinned(c.Status.Addresses[0].Name) && len(svc.Held) > 0 {
-				attached++
-			}
-		}
-	}
-	blocked := compose.ReasonOf(c.Status.Conditions, ipam.TypeAttached) == ipam.ReasonAddressInUse && slices.ContainsFunc(c.Status.Addresses, func(a ipam.BoundAddress) bool {
-		return get[*ipam.IPAddress](s.api.store, a.Name).Status.Phase == ipam.AddressConflict
-	})
-	if !blocked && attached != min(fit, 1) {
-		s.failf("claim %s is on %d Services, of %d that name it", key, attached, fit)
-	}
-}
-
-// full looks at every address of the class's ranges, one by one.
-func (s *sim) full(class string, family ipam.Family) bool {
-	used := map[string]bool{}
-	for _, e := range list[*ipam.IPAddress](s.api.store) {
-		used[e.Name] = e.Status.Phase != ipam.AddressAvailable || e.Spec.ClaimRef != nil
-	}
-	for _, c := range list[*ipam.IPAddressClaim](s.api.store) {
-		for _, name := range binding.NoteOf(c).Entries {
-			used[name] = true
-		}
-	}
-	for _, svc := range s.services() {
-		for _, name := range svc.Stamp.Entries {
-			used[name] = true
-		}
-		for _, a := range svc.Held {
-			used[binding.EntryName(a)] = used[binding.EntryName(a)] || !svc.IsHolder()
-		}
-	}
-	for _, r := range iprange.Of(get[*inner.ClassContract](s.api.store, class).Spec.Allocatable...).Ranges() {
-		for a := r.From(); r.Contains(a); a = a.Next() {
-			if binding.FamilyOf(a) == family && !used[binding.EntryName(a)] {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-func (s *sim) checkEntryAtRest(e *ipam.IPAddress) {
-	used := slices.ContainsFunc(s.services(), func(svc *binding.Service) bool { return !svc.IsHolder() && svc.Holds(binding.AddressOf(e)) })
-	switch ref := e.Spec.ClaimRef; {
-	case e.Spec.Unclaimed && !used:
-		s.failf("Unclaimed entry %s has outlived its Service", e.Name)
-	case ref.Released() && (ref.Abandoned || e.Spec.ReclaimPolicy == ipam.ReclaimDelete && !used):
-		s.failf("entry %s was never reclaimed", e.Name)
-	case ref.Held():
-		c := get[*ipam.IPAddressClaim](s.api.store, view.Key(ref.Namespace, ref.Name))
-		// With its claim gone and its writer dead, such an entry looks exactly
-		// like one whose claim is about to be restored. It is kept, and reported.
-		reported := s.interrupted[ref.Token] && e.Status.Observed != nil && e.Status.Observed.ClaimMissing
-		if (c == nil || !binding.NoteOf(c).Holds(c, e)) && !reported {
-			s.failf("entry %s has leaked: no claim holds it", e.Name)
-		}
-	}
-	if e.Spec.ClassName == poolClass && !e.Spec.Unclaimed && !iprange.Of(get[*inner.ClassContract](s.api.store, poolClass).Spec.Served...).Contains(binding.AddressOf(e)) {
-		s.failf("the pool does not cover entry %s", e.Name)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
@@ -31,9 +30,8 @@ type sim struct {
 	crossplane *crossplane
 	replicas   []*replica
 	cloud      *cloud
-	// sharingKeys are what the load balancer last read on each Service. It judges
-	// one Service at a time against these, so the one that changed is the one to lose.
-	sharingKeys map[types.UID]string
+	balancer   *balancer
+	admission  admission
 	// faults is the chance that a request fails, or that its answer is lost.
 	faults float64
 	// interrupted are the tokens that a replica wrote into an entry after their
@@ -43,11 +41,11 @@ type sim struct {
 
 func newSim(t *rapid.T, replicas int, c *cloud) *sim {
 	s := &sim{
-		t: t, cloud: c, promises: newPromises(), interrupted: map[string]bool{}, sharingKeys: map[types.UID]string{},
+		t: t, cloud: c, promises: newPromises(), interrupted: map[string]bool{},
 		api: &api{store: store{}, history: map[string][]event{}, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)},
 	}
 	s.reseed()
-	s.crossplane = newCrossplane(s.api)
+	s.crossplane, s.balancer = newCrossplane(s.api, s.failf), s.newBalancer()
 	for i := range replicas {
 		s.replicas = append(s.replicas, s.newReplica(fmt.Sprint("replica ", i)))
 	}
@@ -57,8 +55,8 @@ func newSim(t *rapid.T, replicas int, c *cloud) *sim {
 		}
 	})
 	s.mustCreate(convert[foreign](map[string]any{
-		"kind": poolKind, "metadata": map[string]string{"namespace": "metallb-system", "name": "shared"},
-		"spec": map[string]any{"addresses": []string{sharedRange}},
+		"apiVersion": "metallb.io/v1beta1", "kind": poolKind, "metadata": map[string]string{"namespace": "metallb-system", "name": "shared"},
+		"spec": map[string]any{"addresses": []string{sharedRange}, "autoAssign": true},
 	}))
 	return s
 }
@@ -88,7 +86,7 @@ func (s *sim) late(e *ipam.IPAddress) bool {
 }
 
 func (s *sim) steps() []step {
-	steps := slices.Concat(s.crossplane.steps(), s.balancerSteps(), s.cloudSteps())
+	steps := slices.Concat(s.crossplane.steps(), s.balancer.steps(), s.cloudSteps())
 	for _, r := range s.replicas {
 		steps = append(steps, r.steps()...)
 	}
@@ -125,6 +123,8 @@ func (s *sim) churn() {
 	s.faults = 0
 }
 
+func nobody(string) bool { return false }
+
 // lag lets a minute pass while some actors are stalled.
 func (s *sim) lag(stalled func(actor string) bool) {
 	for range 3 {
@@ -144,7 +144,7 @@ func (s *sim) settle() {
 	for range rounds {
 		version := s.api.version
 		s.wait(time.Minute)
-		if !s.run(steps, func(string) bool { return false }) {
+		if !s.run(steps, nobody) {
 			s.failf("still busy after %d steps", steps)
 		}
 		if s.api.version == version && !slices.ContainsFunc(s.replicas, func(r *replica) bool { return len(r.timers) > 0 }) {

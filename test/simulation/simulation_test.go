@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
@@ -41,6 +42,8 @@ func TestNoAddressIsLostOrDuplicated(t *testing.T) {
 		policy := rapid.SampledFrom([]ipam.ReclaimPolicy{ipam.ReclaimDelete, ipam.ReclaimRetain}).Draw(t, "policy")
 		pool := newClass(poolClass, "metallb", policy, poolParameters(3))
 		pool.Spec.ReleaseDelay = rapid.SampledFrom([]*metav1.Duration{nil, {Duration: 3 * time.Second}}).Draw(t, "delay")
+		pool.Spec.MaxPerNamespace = rapid.SampledFrom([]*int32{nil, nil, new(int32(2))}).Draw(t, "limit")
+		s.admission = rapid.SampledFrom([]admission{{mutating: true}, {}, {mutating: true, singleStack: true}}).Draw(t, "admission")
 		s.mustCreate(pool)
 		s.mustCreate(newClass(holderClass, "metallb", ipam.ReclaimDelete, `{"existingPool": "shared"}`))
 		s.mustCreate(newClass(cloudClass, "aws", policy, `{"region": "eu-west-1"}`))
@@ -52,6 +55,7 @@ func TestNoAddressIsLostOrDuplicated(t *testing.T) {
 		for name, act := range (&users{sim: s, classes: classes}).actions() {
 			actions[name] = func(*rapid.T) {
 				act()
+				s.checkPromises(name)
 				s.churn()
 			}
 		}
@@ -74,14 +78,14 @@ func poolParameters(size int) string {
 }
 
 // checkRestore moves a backup into a fresh cluster, object by object in any
-// order, with new UIDs and no status. Pending claims and plain Services are
+// order, with new UIDs and no status. Pending claims and unpinned Services are
 // left out: they would rightly take whatever has not been restored yet.
 func (s *sim) checkRestore() {
 	var backup []object
 	for _, kind := range append(slices.Clone(xrKinds), "Service") {
 		for _, o := range s.api.list(kind) {
 			c, isClaim := o.(*ipam.IPAddressClaim)
-			if isClaim && c.Status.Phase != ipam.ClaimBound || o.GetNamespace() == ipam.SystemNamespace || o.GetAnnotations()[autoKey] != "" {
+			if isClaim && c.Status.Phase != ipam.ClaimBound || o.GetNamespace() == ipam.SystemNamespace || kind == "Service" && o.GetAnnotations()[pinKey] == "" {
 				continue
 			}
 			o = clone(o)
@@ -99,8 +103,8 @@ func (s *sim) checkRestore() {
 		if e, ok := o.(*ipam.IPAddress); !ok || !e.Spec.Unclaimed {
 			fresh.mustCreate(o)
 		}
-		fresh.promises = newPromises()
-		fresh.run(fresh.random.IntN(100), func(string) bool { return false })
+		fresh.shown, fresh.retained = map[types.UID]string{}, map[string]bool{}
+		fresh.run(fresh.random.IntN(100), nobody)
 	}
 	fresh.settle()
 	if diff := cmp.Diff(want, fresh.holdings()); diff != "" {

@@ -21,21 +21,29 @@ type users struct {
 func (u *users) actions() map[string]func() {
 	return map[string]func(){
 		"claim": u.claim, "claim again": u.claim, "claim once more": u.claim,
-		"delete claim":    func() { with(u, func(c *ipam.IPAddressClaim) { u.api.remove(c) }) },
-		"strip note":      func() { with(u, u.stripNote) },
-		"create Service":  u.createService,
-		"plain Service":   func() { u.create(u.service(map[string]string{autoKey: "true"})) },
-		"point Service":   func() { with(u, u.pointService) },
-		"delete Service":  func() { with(u, u.deleteService) },
-		"recycle entry":   func() { with(u, u.recycle) },
-		"force entry":     func() { with(u, u.force) },
-		"pre-bind entry":  func() { with(u, u.preBind) },
-		"squat":           u.squat,
-		"second thoughts": func() { with(u, u.secondThoughts) },
-		"static entry":    u.staticEntry,
-		"resize range":    u.resize,
-		"crash":           func() { u.restart(u.random.IntN(len(u.replicas))) },
-		"wait":            func() { u.wait(5 * time.Second) },
+		"delete claim":   func() { with(u, func(c *ipam.IPAddressClaim) { u.api.remove(c) }) },
+		"strip note":     func() { with(u, u.stripNote) },
+		"create Service": u.createService, "another Service": u.createService,
+		"plain Service":         func() { u.submit(newService(pick(u, "a", "b"), pick(u, "s", "t", "u"), "")) },
+		"point Service":         func() { u.withService(u.point) },
+		"mistype":               func() { u.withService(u.mistype) },
+		"swap":                  func() { u.withService(u.swap) },
+		"change type":           func() { u.withService(u.changeType) },
+		"change families":       func() { u.withService(u.changeFamilies) },
+		"overwrite":             func() { u.withService(func(s *corev1.Service) { u.overwrite(s, pick(u, owners...)) }) },
+		"delete Service":        func() { u.withService(func(s *corev1.Service) { u.api.remove(s) }) },
+		"cordon":                u.cordon,
+		"restart load balancer": u.restartBalancer,
+		"calm":                  func() { u.run(1000, nobody) },
+		"recycle entry":         func() { with(u, u.recycle) },
+		"force entry":           func() { with(u, u.force) },
+		"pre-bind entry":        func() { with(u, u.preBind) },
+		"squat":                 u.squat,
+		"second thoughts":       func() { with(u, u.secondThoughts) },
+		"static entry":          u.staticEntry,
+		"resize range":          u.resize,
+		"crash":                 func() { u.restart(u.random.IntN(len(u.replicas))) },
+		"wait":                  func() { u.wait(5 * time.Second) },
 	}
 }
 
@@ -60,6 +68,7 @@ func (u *users) claim() {
 	if c.Spec.ClassName == poolClass {
 		c.Spec.Family = pick(u, ipam.IPv4, ipam.Dual)
 	}
+	c.Spec.Shared = c.Spec.ClassName != cloudClass && u.random.IntN(4) == 0
 	if u.random.IntN(6) == 0 {
 		with(u, func(e *ipam.IPAddress) { c.Spec.AddressName = e.Name })
 	}
@@ -71,41 +80,6 @@ func (u *users) stripNote(c *ipam.IPAddressClaim) {
 	if c.Status.Address != "" && c.DeletionTimestamp == nil {
 		u.robbed[string(c.UID)] = u.robbed[string(c.UID)] || u.robbed[binding.NoteOf(c).Token]
 		edit(u.api, c, func(c *ipam.IPAddressClaim) { delete(c.Annotations, ipam.AnnotationBinding) })
-	}
-}
-
-func (u *users) service(annotations map[string]string) *corev1.Service {
-	s := &corev1.Service{ObjectMeta: u.meta("s", "t", "u"), Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, IPFamilies: []corev1.IPFamily{corev1.IPv4Protocol}}}
-	s.Annotations = annotations
-	return s
-}
-
-func (u *users) createService() {
-	with(u, func(c *ipam.IPAddressClaim) {
-		s := u.service(map[string]string{ipam.AnnotationClaim: c.Name})
-		if s.Namespace = c.Namespace; c.Spec.Family == ipam.Dual {
-			s.Spec.IPFamilies = append(s.Spec.IPFamilies, corev1.IPv6Protocol)
-		}
-		u.create(s)
-	})
-}
-
-// squat takes an address of our own pool, past admission and the load balancer.
-func (u *users) squat() {
-	s := u.service(nil)
-	s.Spec.ExternalIPs = []string{pick(u, "10.0.0.1", "10.0.0.2")}
-	u.create(s)
-}
-
-func (u *users) pointService(s *corev1.Service) {
-	if s.Namespace != ipam.SystemNamespace && len(s.Spec.ExternalIPs) == 0 {
-		edit(u.api, s, func(s *corev1.Service) { s.Annotations[ipam.AnnotationClaim] = pick(u, "", "x", "y", "z") })
-	}
-}
-
-func (u *users) deleteService(s *corev1.Service) {
-	if s.Namespace != ipam.SystemNamespace {
-		u.api.remove(s)
 	}
 }
 
@@ -133,7 +107,7 @@ func (u *users) secondThoughts(c *ipam.IPAddressClaim) {
 				return
 			}
 		}
-		if u.run(1, func(string) bool { return false }) {
+		if u.run(1, nobody) {
 			return
 		}
 	}
@@ -167,5 +141,12 @@ func (u *users) staticEntry() {
 func (u *users) resize() {
 	edit(u.api, get[*ipam.IPAddressClass](u.api.store, poolClass), func(c *ipam.IPAddressClass) {
 		c.Spec.Parameters.Raw = []byte(poolParameters(1 + u.random.IntN(4)))
+	})
+}
+
+// cordon lifts a cordon more readily than it sets one, so that most runs go on binding.
+func (u *users) cordon() {
+	edit(u.api, get[*ipam.IPAddressClass](u.api.store, pick(u, u.classes...)), func(c *ipam.IPAddressClass) {
+		c.Spec.Cordoned = !c.Spec.Cordoned && pick(u, true, false)
 	})
 }

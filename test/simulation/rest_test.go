@@ -1,0 +1,185 @@
+package simulation
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	inner "ipam.cozystack.io/configuration-ipam/apis/inner/v1alpha1"
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/functions/ipam/compose"
+	"ipam.cozystack.io/configuration-ipam/internal/binding"
+	"ipam.cozystack.io/configuration-ipam/internal/iprange"
+	"ipam.cozystack.io/configuration-ipam/providers/ipam/view"
+)
+
+// checkRest holds once nothing is left to do.
+func (s *sim) checkRest() {
+	for _, c := range list[*ipam.IPAddressClaim](s.api.store) {
+		s.checkClaimAtRest(c)
+	}
+	handles := map[string]bool{}
+	for _, e := range list[*ipam.IPAddress](s.api.store) {
+		s.checkEntryAtRest(e)
+		handles[e.CloudHandle()] = true
+	}
+	for handle := range s.cloud.addresses {
+		if !handles[handle] {
+			s.failf("%s is left at the cloud with no entry", handle)
+		}
+	}
+	for _, svc := range s.services() {
+		s.checkServiceAtRest(svc)
+	}
+
+	version := s.api.version
+	for i := range s.replicas {
+		s.restart(i)
+	}
+	s.restartBalancer()
+	if s.settle(); s.api.version != version {
+		s.failf("a restart at rest caused %d writes", s.api.version-version)
+	}
+}
+
+func (s *sim) checkServiceAtRest(svc *binding.Service) {
+	key := view.KeyOf(svc)
+	for _, name := range svc.Stamp.Entries {
+		// A Service that asks for something else keeps its pin until that can be had.
+		e := get[*ipam.IPAddress](s.api.store, name)
+		if ref := refOf(e); !svc.AsksForClaim() || e != nil && (ref == nil || ref.Released() || ref.Namespace != svc.Namespace || !slices.Contains(svc.Stamp.Claims, ref.Name)) {
+			s.failf("Service %s is still pinned to %s", key, name)
+		}
+	}
+	if svc.Stamp.Parked() {
+		s.failf("Service %s is still parked", key)
+	}
+	if s.inRing(svc) {
+		s.failf("Service %s waits in a ring of Services that want each other's address", key)
+	}
+	for _, a := range binding.Ingress(svc.Service) {
+		name := binding.EntryName(a)
+		// A Lost claim's entry may yet be restored.
+		noted := slices.ContainsFunc(list[*ipam.IPAddressClaim](s.api.store), func(c *ipam.IPAddressClaim) bool {
+			return slices.Contains(binding.NoteOf(c).Entries, name)
+		})
+		if !noted && get[*ipam.IPAddress](s.api.store, name) == nil {
+			s.failf("Service %s has %s, which is not in the ledger", key, a)
+		}
+	}
+}
+
+func (s *sim) services() []*binding.Service {
+	var out []*binding.Service
+	for _, svc := range list[*corev1.Service](s.api.store) {
+		out = append(out, binding.ReadService(svc))
+	}
+	return out
+}
+
+func (s *sim) checkClaimAtRest(c *ipam.IPAddressClaim) {
+	key, note := view.KeyOf(c), binding.NoteOf(c)
+	class := get[*ipam.IPAddressClass](s.api.store, c.Spec.ClassName)
+	switch reason := compose.ReasonOf(c.Status.Conditions, ipam.TypeBound); {
+	case c.DeletionTimestamp != nil:
+		s.failf("the deletion of claim %s hangs", key)
+	case note.State != "" && note.State != binding.Bound, reason == ipam.ReasonAllocating:
+		s.failf("claim %s is stuck halfway", key)
+	case c.Status.Phase == ipam.ClaimLost && !s.robbed[note.Token] && !s.robbed[string(c.UID)]:
+		s.failf("claim %s is Lost", key)
+	case reason == ipam.ReasonExhausted && !slices.ContainsFunc(c.Spec.Family.Singles(), func(f ipam.Family) bool { return s.full(c.Spec.ClassName, f) }):
+		s.failf("claim %s waits though there is room", key)
+	case reason == ipam.ReasonClassCordoned && !class.Spec.Cordoned:
+		s.failf("claim %s waits though the cordon is lifted", key)
+	case reason == ipam.ReasonNamespaceLimit && s.heldBy(c.Namespace, class.Name)+len(c.Spec.Family.Singles()) <= int(*class.Spec.MaxPerNamespace):
+		s.failf("claim %s waits though its namespace is under the limit", key)
+	}
+	if c.Status.Phase == ipam.ClaimBound && c.Spec.ClassName != cloudClass {
+		s.checkAttachedAtRest(c)
+	}
+}
+
+func (s *sim) checkAttachedAtRest(c *ipam.IPAddressClaim) {
+	var attached int
+	var kept bool
+	ports := map[int32]bool{}
+	for _, svc := range s.services() {
+		pinned := svc.Pinned(c.Status.Addresses[0].Name)
+		switch {
+		case pinned && svc.KeepsOldPin():
+			kept = true
+		case fits(svc, c) && svc.Spec.Type == corev1.ServiceTypeLoadBalancer:
+			if ports[svc.Spec.Ports[0].Port] = true; pinned && len(svc.Held) > 0 {
+				attached++
+			}
+		}
+	}
+	want := len(ports)
+	if !c.Spec.Shared {
+		want = min(want, 1)
+	}
+	blocked := slices.ContainsFunc(c.Status.Addresses, func(a ipam.BoundAddress) bool {
+		return get[*ipam.IPAddress](s.api.store, a.Name).Status.Phase == ipam.AddressConflict
+	})
+	if attached > want || attached < want && !blocked && !kept {
+		s.failf("claim %s is on %d Services, and should be on %d", view.KeyOf(c), attached, want)
+	}
+}
+
+// heldBy counts the entries of a class that are a namespace's, are set aside for it, or were its and are not free yet.
+func (s *sim) heldBy(namespace, class string) int {
+	return len(slices.DeleteFunc(list[*ipam.IPAddress](s.api.store), func(e *ipam.IPAddress) bool {
+		ref := e.Spec.ClaimRef
+		return e.Spec.ClassName != class || ref == nil || ref.Abandoned || ref.Namespace != namespace
+	}))
+}
+
+// full looks at every address of the class's ranges, one by one.
+func (s *sim) full(class string, family ipam.Family) bool {
+	used := map[string]bool{}
+	for _, e := range list[*ipam.IPAddress](s.api.store) {
+		used[e.Name] = e.Status.Phase != ipam.AddressAvailable || e.Spec.ClaimRef != nil
+	}
+	for _, c := range list[*ipam.IPAddressClaim](s.api.store) {
+		for _, name := range binding.NoteOf(c).Entries {
+			used[name] = true
+		}
+	}
+	for _, svc := range s.services() {
+		for _, name := range svc.Stamp.Entries {
+			used[name] = true
+		}
+		for _, a := range svc.Held {
+			used[binding.EntryName(a)] = used[binding.EntryName(a)] || !svc.IsHolder()
+		}
+	}
+	for _, r := range iprange.Of(get[*inner.ClassContract](s.api.store, class).Spec.Allocatable...).Ranges() {
+		for a := r.From(); r.Contains(a); a = a.Next() {
+			if binding.FamilyOf(a) == family && !used[binding.EntryName(a)] {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (s *sim) checkEntryAtRest(e *ipam.IPAddress) {
+	used := slices.ContainsFunc(s.services(), func(svc *binding.Service) bool { return !svc.IsHolder() && svc.Holds(binding.AddressOf(e)) })
+	switch ref := e.Spec.ClaimRef; {
+	case e.Spec.Unclaimed && !used:
+		s.failf("Unclaimed entry %s has outlived its Service", e.Name)
+	case ref.Released() && (ref.Abandoned || e.Spec.ReclaimPolicy == ipam.ReclaimDelete && !used):
+		s.failf("entry %s was never reclaimed", e.Name)
+	case ref.Held():
+		c := get[*ipam.IPAddressClaim](s.api.store, view.Key(ref.Namespace, ref.Name))
+		// With its claim gone and its writer dead, such an entry looks exactly
+		// like one whose claim is about to be restored. It is kept, and reported.
+		reported := s.interrupted[ref.Token] && e.Status.Observed != nil && e.Status.Observed.ClaimMissing
+		if (c == nil || !binding.NoteOf(c).Holds(c, e)) && !reported {
+			s.failf("entry %s has leaked: no claim holds it", e.Name)
+		}
+	}
+	if e.Spec.ClassName == poolClass && !e.Spec.Unclaimed && !iprange.Of(get[*inner.ClassContract](s.api.store, poolClass).Spec.Served...).Contains(binding.AddressOf(e)) {
+		s.failf("the pool does not cover entry %s", e.Name)
+	}
+}
