@@ -28,6 +28,10 @@ func TestTheReleasesBackupRestores(t *testing.T) {
 	scenario.Must(t, err)
 	var want scenario.Picture
 	scenario.Must(t, json.Unmarshal(data, &want))
+	// A backup has no status, and a Lost claim has no entry to read its address from again.
+	lost := want.Claims["shop/lost"]
+	lost.Addresses = nil
+	want.Claims["shop/lost"] = lost
 
 	s.Admin.Kubectl("apply", "--filename", filepath.Join(dir, released.Prepared))
 	// kubectl refuses a field that the schema has lost.
