@@ -80,6 +80,9 @@ linters:
       - path: _test\.go$
         # Tests use seeded randomness, and need no tuning of allocations.
         linters: [gosec, prealloc, containedctx, forcetypeassert, dupword]
+      # What node.Step runs is a subtest, which the linter takes for a helper.
+      - linters: [thelper]
+        source: node\.Step\(
       # crossplane-runtime takes this recorder. Whether it is reported depends on
       # the linter's cache, so a nolint would at times be unused.
       - linters: [staticcheck]

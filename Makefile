@@ -42,6 +42,8 @@ $(LOCAL):
 	@test -x $@ || echo 'Compiling. A first run also builds etcd, Crossplane and MetalLB, which takes minutes.'
 	@go build -o $@ ./test/local
 
+# The longest tests run at a quarter of their size here, and in full under `make e2e`.
+test: SHORT := -short
 test: lint check-generated unit render e2e e2e-node ## Run all of the checks below
 
 lint: ## Build, vet and lint all code, the end-to-end tests included
@@ -68,11 +70,11 @@ else
 endif
 
 e2e: tools ## Run the end-to-end tests; E2E=./test/e2e/story ARGS='-v -run Story'
-	go test -tags e2e -count=1 -p 1 -timeout 20m $(E2E) $(ARGS)
+	go test -tags e2e -count=1 -p 2 -timeout 30m $(SHORT) $(E2E) $(ARGS)
 
 # With -v, so that a machine that cannot run a node says why.
 e2e-node: ## Run the packages as pods on a real node, with traffic; E2E_NODE=./test/node/install
-	go test -tags e2e -count=1 -p 1 -timeout 40m -v $(E2E_NODE) $(ARGS)
+	go test -tags e2e -count=1 -p 2 -timeout 40m -v $(E2E_NODE) $(ARGS)
 
 tools: ## Get every program that the end-to-end tests run, ahead of their time limit
 	@$(GET) kube-apiserver kubectl etcd crossplane-core crossplane metallb-controller metallb-speaker cilium-operator function-patch-and-transform >/dev/null

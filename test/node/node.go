@@ -114,7 +114,8 @@ func Pods(t *testing.T, s *scenario.Scenario, kind string) []corev1.Pod {
 // Runs is a check that the function and the provider have pods, all from one place and version.
 func Runs(t *testing.T, s *scenario.Scenario, registry, version string) error {
 	t.Helper()
-	var want, got []string
+	var got []string
+	want := make([]string, 0, 2)
 	for _, kind := range []string{"function", "provider"} {
 		want = append(want, registry+"/"+kind+"-ipam:"+version)
 		for _, pod := range Pods(t, s, kind) {

@@ -109,12 +109,12 @@ func (e *CommandError) Unwrap() error { return e.Err }
 
 // GoBuild returns a command that builds a static, stripped binary from the
 // module in dir. Everything is built with these flags so that the Go build
-// cache is shared.
+// cache is shared. GOGC trades the compiler's memory for time.
 func GoBuild(ctx context.Context, dir, pkg, out string, ldflags ...string) *exec.Cmd {
 	cmd := Exec(ctx, "go", "build", "-trimpath", "-buildvcs=false",
 		"-ldflags", strings.Join(append([]string{"-s", "-w"}, ldflags...), " "), "-o", out, pkg)
 	cmd.Dir = dir
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off", "GOGC=400")
 	return cmd
 }
 

@@ -14,7 +14,6 @@ import (
 )
 
 const (
-	cycles   = 100
 	poolSize = 4
 	// More than there are addresses, so that one always waits for the next to come free.
 	plainServices = poolSize + 1
@@ -23,6 +22,7 @@ const (
 // It runs ahead of the other tests, since MetalLB goes through every Service of
 // the cluster each time that one is deleted.
 func TestAReservationSurvivesChurn(t *testing.T) {
+	cycles := scenario.Repeats(100)
 	for _, policy := range []corev1.ServiceExternalTrafficPolicy{corev1.ServiceExternalTrafficPolicyCluster, corev1.ServiceExternalTrafficPolicyLocal} {
 		t.Run(string(policy), func(t *testing.T) {
 			t.Parallel()

@@ -39,15 +39,14 @@ func TestAnAddressInUseIsNotHandedOut(t *testing.T) {
 	s := scenario.New(t)
 	sharePool(s, 3)
 	plain := serve(s, s.Service("plain", ""), s.IP(1))
-	// As after a restore: its entry may be yet to come, so none is recorded for it.
-	serve(s, s.Service("early", "not-restored-yet"), s.IP(2))
+	serve(s, s.Service("early", "missing"), s.IP(2))
 	s.AwaitEntry(s.Entry(s.IP(1)), ipam.AddressUnclaimed)
 
 	s.Bind(s.Claim("first"), s.IP(3))
 	second := s.Claim("second")
 	s.Create(second)
 	s.AwaitClaim(second, ipam.ClaimPending, ipam.ReasonExhausted)
-	scenario.Must(t, s.Absent(s.Entry(s.IP(2))))
+	s.AwaitEntry(s.Entry(s.IP(2)), ipam.AddressUnclaimed)
 
 	s.Delete(plain)
 	s.AwaitBound(second, s.IP(1))

@@ -97,7 +97,9 @@ func TestABadReferenceIsReportedOnTheService(t *testing.T) {
 	services := scenario.Record(s, other.Service("", ""))
 
 	foreign, namesake := other.Service("foreign", s.Namespace+"/web"), other.Service("namesake", "web")
-	other.Create(foreign, namesake)
+	scenario.Refused(t, other.Client.Create(t.Context(), foreign.DeepCopy()), "own namespace")
+	s.Smuggle(foreign)
+	other.Create(namesake)
 	scenario.Mentions(t, s.AwaitEvent(foreign, ipam.ReasonInvalidReference), "its own namespace")
 	scenario.Mentions(t, s.AwaitEvent(namesake, ipam.ReasonClaimNotFound), `"web"`)
 	services.Never("another tenant's Service was pinned", func(svc *corev1.Service) bool { return scenario.Unpinned(svc) != nil })

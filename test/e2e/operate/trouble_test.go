@@ -44,6 +44,9 @@ func TestAClassInTrouble(t *testing.T) {
 	stuck, ignored := s.Bind(s.Claim("stuck"), s.IP(5)), s.Service("ignored", "stuck")
 	ignored.Spec.LoadBalancerClass = new("example.org/none")
 	s.Create(ignored, waiting)
+	// While its claim waits, this one draws an address from another pool.
+	s.PlainPool(s.Range(9, 9))
+	s.Create(s.Service("misaddressed", "waiting"))
 	rival := s.Class(s.IP(4), s.IP(6))
 	rival.Name += "-rival"
 	s.Admin.Create(rival)
@@ -88,6 +91,7 @@ func TestAClassInTrouble(t *testing.T) {
 			`ipam_claims{class="$",phase="Lost"}`:                                      1,
 			`ipam_pending_claims{class="$",reason="Exhausted"}`:                        1,
 			`ipam_unattached_claims{class="$",reason="Attaching"}`:                     1,
+			`ipam_misaddressed_services{class="$"}`:                                    1,
 			`ipam_entries{class="$",phase="Conflict"}`:                                 1,
 			`ipam_namespace_addresses{claim_namespace="$",class="$",state="attached"}`: 1,
 			`ipam_namespace_addresses{claim_namespace="$",class="$",state="idle"}`:     2,

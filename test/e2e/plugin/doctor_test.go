@@ -44,8 +44,12 @@ func TestDoctor(t *testing.T) {
 	admin.run("doctor", done, "Kubernetes is 1.", "metallb is unknown")
 	finds(shell{t: t, actor: s.Actor}, map[string]string{
 		"packages": "skipped", "provider": "skipped", "rbac": "skipped", "policy": "skipped",
-		"classes": "skipped", "backends": "skipped", "pools": "skipped", "ledger": "skipped",
+		"classes": "skipped", "backends": "skipped", "pools": "skipped", "ledger": "skipped", "services": "skipped",
 	})
+
+	s.Admin.Kubectl("delete", "mutatingadmissionpolicybinding", "ipam-keep")
+	admin.run("doctor", done, "ipam-keep is not installed or not bound", "kubectl apply -k package/install/keep")
+	scenario.Must(t, scenario.ControlPlane().InstallMutating(t.Context()))
 
 	// As behind a registry mirror, the provider's account is not the one that has its rights.
 	const controller = ipam.Group + "/controller"

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/internal/binding"
 	"ipam.cozystack.io/configuration-ipam/test/controlplane"
 	"ipam.cozystack.io/configuration-ipam/test/scenario"
 )
@@ -26,7 +27,6 @@ const (
 	oldPin, oldPool  = "metallb.universe.tf/loadBalancerIPs", "metallb.universe.tf/address-pool"
 	share, oldShare  = "metallb.io/allow-shared-ip", "metallb.universe.tf/allow-shared-ip"
 	estateLabel      = "estate"
-	estateSize       = 200
 	estateNamespaces = 4
 )
 
@@ -122,6 +122,7 @@ func (e estate) watch(t *testing.T) func() {
 			if want, ours := before[client.ObjectKeyFromObject(v)]; ours {
 				seen++
 				scenario.Equal(t, "status.loadBalancer of "+v.Name, want, v.Status.LoadBalancer)
+				scenario.Equal(t, v.Name+" is parked", false, binding.StampOf(v).Parked())
 			}
 		}
 		if t.Logf("compared %d stored versions of %d Services", seen, len(before)); seen < 2*len(before) {
@@ -195,20 +196,21 @@ func (e estate) untouched(t *testing.T) {
 
 // It is not parallel, so that its load does not time other tests out.
 func TestImportAndUndoChangeNoAddress(t *testing.T) {
-	e := newEstate(t, estateSize, estateNamespaces)
+	size := scenario.Repeats(200)
+	e, last := newEstate(t, size, estateNamespaces), fmt.Sprintf("[%d/%[1]d]", size-1)
 	unchanged, admin := e.watch(t), shell{t: t, actor: e.Admin}
 	command := "import -A -l " + estateLabel + "=" + e.Name
 
-	admin.run(command, done, "200 Services to import, 0 managed already, 0 skipped")
+	admin.run(command, done, fmt.Sprint(size, " Services to import, 0 managed already, 0 skipped"))
 	start := time.Now()
-	admin.run(command+" --apply", done, "[199/199]", "200 Services imported")
+	admin.run(command+" --apply", done, last, fmt.Sprint(size, " Services imported"))
 	t.Logf("the import took %s", time.Since(start).Round(time.Second))
 	e.imported(t)
-	scenario.Equal(t, "the second plan", "", admin.run(command, done, "200 managed already").stdout)
+	scenario.Equal(t, "the second plan", "", admin.run(command, done, fmt.Sprint(size, " managed already")).stdout)
 	admin.run(command+" --apply", done, "0 Services imported")
 
 	start = time.Now()
-	admin.run(command+" --undo --apply", done, "[199/199]", "200 Services un-imported")
+	admin.run(command+" --undo --apply", done, last, fmt.Sprint(size, " Services un-imported"))
 	t.Logf("the undo took %s", time.Since(start).Round(time.Second))
 	e.untouched(t)
 	admin.run(command+" --undo --apply", done, "0 Services un-imported")
@@ -243,6 +245,29 @@ func TestAPlanFromASavedFileCanBeAppliedByHand(t *testing.T) {
 	e.imported(t)
 	admin.run("import --undo --apply -n "+e.Namespace, done, "7 Services un-imported")
 	e.untouched(t)
+	unchanged()
+}
+
+func TestUndoAfterHandWrittenKeysWereRemoved(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t, 3, 1)
+	unchanged, admin := e.watch(t), shell{t: t, actor: e.Admin}
+	admin.run("import --apply -n "+e.Namespace, done, "3 Services imported")
+
+	// Admission puts the keys back, and they are ours from then on.
+	tcp, pinned := e.services[0].DeepCopy(), e.services[2].DeepCopy()
+	for _, svc := range []*corev1.Service{tcp, pinned} {
+		e.Edit(svc, func() {
+			svc.Annotations = map[string]string{ipam.AnnotationClaim: svc.Annotations[ipam.AnnotationClaim]}
+		})
+		e.Eventually(func() error {
+			return scenario.Diff("the pin is ours", true, slices.Contains(binding.StampOf(svc).Annotations, scenario.MetalLBPin) && svc.Annotations[ipam.AnnotationRestored] == "")
+		}, svc)
+	}
+	admin.run("import dns-tcp dns-udp --undo --apply -n "+e.Namespace, problem, "WouldLoseAddress")
+	admin.run("import app-0 --undo --apply -n "+e.Namespace, done, "1 Service un-imported")
+	e.Get(pinned)
+	scenario.Equal(t, "the pin after the undo", "", pinned.Annotations[scenario.MetalLBPin])
 	unchanged()
 }
 

@@ -4,6 +4,7 @@
 package plugin
 
 import (
+	"context"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -24,7 +25,10 @@ const (
 	pending
 )
 
-func TestMain(m *testing.M) { scenario.Main(m, controlplane.Options{}, scenario.InstallPlugin) }
+func TestMain(m *testing.M) {
+	keep := func(ctx context.Context, cp *controlplane.ControlPlane) error { return cp.InstallMutating(ctx) }
+	scenario.Main(m, controlplane.Options{MutatingAdmissionPolicy: true}, scenario.InstallPlugin, keep)
+}
 
 // A shell runs the plugin with someone's credentials.
 type shell struct {

@@ -3,6 +3,7 @@
 package plugin
 
 import (
+	"maps"
 	"strings"
 	"testing"
 
@@ -72,10 +73,19 @@ func TestRefusalsAreExplained(t *testing.T) {
 	six := s.Service("six", "")
 	six.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv6Protocol}
 	s.Create(six)
-	tenant.run("move web six", problem, "spec.ipFamilies", "taken back")
+	versions := scenario.Record(s, blue)
+	tenant.run("move web six", problem, "refused", "spec.ipFamilies")
+	versions.Never("a move that could be refused at once took the address", func(v *corev1.Service) bool { return scenario.HasIngress(v, s.IP(1)) != nil })
+
+	// Only the function knows that this load balancer serves no pin for one family of two.
+	dual := s.Service("dual", "")
+	dual.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyRequireDualStack)
+	s.Create(dual)
+	tenant.run("move web dual", problem, "spec.ipFamilies", "taken back", s.IP(1)+" (as before)")
 	s.AwaitAttached(blue, s.Claim("web"))
-	s.Get(six)
+	s.Get(six, dual)
 	scenario.Equal(t, "the refused Service's annotations", nil, six.Annotations)
+	scenario.Equal(t, "the refused Service's annotations", nil, dual.Annotations)
 
 	// The admin sees the conflict from the victim's side, and the offender from their own.
 	other := s.NewTenant("other")
@@ -88,6 +98,37 @@ func TestRefusalsAreExplained(t *testing.T) {
 	shell{t: t, actor: other.Actor}.run("why thief", problem, "reserved")
 	other.Delete(thief)
 	s.AwaitEntry(s.Entry(s.IP(1)), ipam.AddressBound)
+}
+
+func TestABadRequestLeavesALiveServiceAlone(t *testing.T) {
+	t.Parallel()
+	s := scenario.New(t)
+	s.Configure(s.Class(s.IP(1), s.IP6(1)))
+	tenant, admin := shell{t: t, actor: s.Actor}, shell{t: t, actor: s.Admin}
+	v6 := s.Claim("v6")
+	v6.Spec.Family = ipam.IPv6
+	s.Bind(v6, s.IP6(1))
+	svc := s.Attach(s.Service("svc", "v4"), s.Bind(s.Claim("v4"), s.IP(1)))
+	s.Get(svc)
+	before, versions := maps.Clone(svc.Annotations), scenario.Record(s, svc)
+
+	tenant.run("attach v4,v6 svc", problem, "refused", "taken back", s.IP(1)+" (as before)")
+	s.Get(svc)
+	scenario.Equal(t, "the annotations", before, svc.Annotations)
+	s.AwaitAttached(svc, s.Claim("v4"))
+	s.AwaitReason(v6, ipam.TypeAttached, ipam.ReasonIdle)
+
+	s.Annotate(svc, ipam.AnnotationClaim, "typo")
+	tenant.run("why svc", problem, "does not exist", "keeps its pin for claim v4")
+	tenant.run("why claim/v4 -o yaml", problem, "reason: PinKept")
+	tenant.run("detach v4", problem, "refused", "kubectl annotate service svc")
+	s.Eventually(func() error {
+		out := admin.try("doctor").stdout
+		return scenario.Diff("doctor names the Service in:\n"+out, true, strings.Contains(out, s.Namespace+"/svc ["+s.IP(1)+"]"))
+	})
+	s.Annotate(svc, ipam.AnnotationClaim, "v4")
+	s.AwaitAttached(svc, s.Claim("v4"))
+	versions.Never("the Service lost its address", func(v *corev1.Service) bool { return scenario.HasIngress(v, s.IP(1)) != nil })
 }
 
 func TestSharingAndPinningAhead(t *testing.T) {
@@ -104,7 +145,8 @@ func TestSharingAndPinningAhead(t *testing.T) {
 	tenant.run("attach dns udp", done, "is pinned")
 	s.Edit(udp, func() { udp.Spec.Type = corev1.ServiceTypeLoadBalancer })
 	tenant.run("attach dns udp", done, s.IP(1))
-	tenant.run("attach dns clash", problem, "80/TCP")
+	tenant.run("attach dns clash", problem, "80/TCP", "taken back")
+	s.Annotate(clash, ipam.AnnotationClaim, "dns")
 	tenant.run("detach dns clash", done, "tcp", "udp")
 	tenant.run("detach dns tcp", done, "attached to Service udp")
 }

@@ -33,10 +33,12 @@ func TestAClassRendersOnePoolForAllTenants(t *testing.T) {
 
 	pool := s.Rendered("IPAddressPool")
 	awaitSpec(s, pool, object{
-		"addresses":         []any{s.CIDR(), s.CIDR6()},
-		"autoAssign":        false,
-		"avoidBuggyIPs":     false,
-		"serviceAllocation": object{"serviceSelectors": []any{object{"matchLabels": object{ipam.LabelClass: s.Name}}}},
+		"addresses":     []any{s.CIDR(), s.CIDR6()},
+		"autoAssign":    false,
+		"avoidBuggyIPs": false,
+		"serviceAllocation": object{
+			"namespaces": []any{}, "namespaceSelectors": []any{}, "serviceSelectors": []any{object{"matchLabels": object{ipam.LabelClass: s.Name}}},
+		},
 	})
 	awaitSpec(s, s.Rendered("L2Advertisement"), object{"ipAddressPools": []any{pool.GetName()}})
 

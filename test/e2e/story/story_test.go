@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/test/controlplane"
@@ -140,7 +141,8 @@ func TestNothingIsWrittenAtRest(t *testing.T) {
 	svc := s.Attach(s.Service("lb", "web"), claim)
 	entry, pool := s.Entry(s.IP(1)), s.Rendered("IPAddressPool")
 	s.Eventually(func() error {
-		return errors.Join(
+		assigned, _, err := unstructured.NestedInt64(pool.Object, "status", "assignedIPv4")
+		return errors.Join(err, scenario.Diff("MetalLB's own count", 1, assigned),
 			scenario.Diff("capacity", &ipam.Capacity{Total: 9, Counts: ipam.Counts{Free: 8, Bound: 1, Attached: 1}}, class.Status.Capacity),
 			scenario.HasReason(class, "Ready", "Available"), scenario.HasReason(claim, "Ready", "Available"), scenario.HasReason(entry, "Ready", "Available"))
 	}, class, claim, entry, svc, pool)

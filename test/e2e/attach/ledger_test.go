@@ -1,0 +1,71 @@
+//go:build e2e
+
+package attach
+
+import (
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/test/scenario"
+)
+
+func TestAnAddressIsInTheLedgerWhateverItsServiceNames(t *testing.T) {
+	t.Parallel()
+	s := scenario.New(t)
+	class := s.Configure(existingPool.class(s, s.Range(1, 2)))
+	svc, entry := s.Service("lb", "missing"), s.Entry(s.IP(1))
+	s.Create(svc)
+	s.AwaitIngress(svc, s.IP(1))
+	defer steady(s, svc, s.IP(1))()
+	s.AwaitEntry(entry, ipam.AddressUnclaimed)
+	s.Eventually(func() error { return scenario.Diff("the Unclaimed count", int64(1), class.Status.Observed.Unclaimed) }, class)
+
+	claim := s.Claim("missing")
+	claim.Spec.AddressName = entry.Name
+	s.AwaitAttached(svc, s.Bind(claim, s.IP(1)))
+}
+
+func TestAPoolWithReservationsIsDeletedOnlyByForce(t *testing.T) {
+	t.Parallel()
+	s := scenario.New(t)
+	class, pool := s.ClassInPool(s.Range(1, 1))
+	s.Configure(class)
+	deleteIt := func() error { return s.Admin.Client.Delete(t.Context(), pool, client.DryRunAll) }
+	scenario.Must(t, deleteIt())
+
+	s.Bind(s.Claim("web"))
+	// The policy admits everything until the API server has discovered our kinds.
+	s.Eventually(func() error { return scenario.Diff("denied", true, deleteIt() != nil) })
+	scenario.Refused(t, deleteIt(), class.Name, ipam.AnnotationForce)
+	s.Admin.Annotate(pool, ipam.AnnotationForce, "true")
+	scenario.Must(t, deleteIt())
+}
+
+func TestKeysOnATenantsServiceAreNoEvidence(t *testing.T) {
+	t.Parallel()
+	s := scenario.New(t)
+	s.Configure(s.Class(s.Range(1, 2)))
+	idle := s.Bind(s.Claim("idle"), s.IP(1))
+	original, _ := ownPool.attach(s, "web")
+
+	disguised := s.Service("disguised", "")
+	disguised.Labels, disguised.Spec.ExternalIPs = map[string]string{ipam.LabelHolder: scenario.EntryName(s.IP(1))}, []string{s.IP(1)}
+	s.Smuggle(disguised)
+	s.AwaitEntry(s.Entry(s.IP(1)), ipam.AddressConflict)
+	scenario.Mentions(t, s.AwaitReason(idle, ipam.TypeAttached, ipam.ReasonAddressInUse).Message, "does not name the claim")
+
+	pool := scenario.Record(s, s.Rendered("IPAddressPool"))
+	for name, claim := range map[string]string{"copy": "web", "renamed": "missing"} {
+		forged := s.Service(name, claim)
+		forged.Labels = original.Labels
+		forged.Annotations[scenario.MetalLBPin] = s.IP(99)
+		forged.Annotations[ipam.AnnotationPinned] = strings.NewReplacer(
+			scenario.EntryName(s.IP(2)), scenario.EntryName(s.IP(99)), `"web"`, `"`+claim+`"`).Replace(original.Annotations[ipam.AnnotationPinned])
+		s.Smuggle(forged)
+		s.Consistently(func() error { return scenario.HasIngress(forged) }, forged)
+	}
+	scenario.Equal(t, "versions of the pool", 1, len(pool.Versions()))
+}

@@ -1,0 +1,103 @@
+//go:build e2e
+
+// Package attach does to attached Services what their owners do, and what goes wrong.
+package attach
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/test/controlplane"
+	"ipam.cozystack.io/configuration-ipam/test/scenario"
+)
+
+const (
+	shareKey = "metallb.io/allow-shared-ip"
+	// unkeptLabel opts a namespace out of the mutating policy, as on a cluster that serves none.
+	unkeptLabel = "unkept"
+)
+
+func TestMain(m *testing.M) {
+	scenario.Main(m, controlplane.Options{
+		Backends:                []string{controlplane.MetalLB, controlplane.Cilium},
+		MutatingAdmissionPolicy: true,
+		// Faster cycles are the harder test.
+		Args: map[string][]string{controlplane.Crossplane: {"--circuit-breaker-burst=100000"}},
+	}, func(ctx context.Context, cp *controlplane.ControlPlane) error {
+		if err := cp.InstallMutating(ctx); err != nil {
+			return err
+		}
+		_, err := cp.Kubectl(ctx, "patch", "mutatingadmissionpolicybinding", "ipam-keep", "--type=merge",
+			`--patch={"spec": {"matchResources": {"namespaceSelector": {"matchExpressions": [{"key": "`+unkeptLabel+`", "operator": "DoesNotExist"}]}}}}`)
+		return err
+	})
+}
+
+// A backing is one way in which a class has its addresses.
+type backing struct {
+	class             func(s *scenario.Scenario, ranges ...string) *ipam.IPAddressClass
+	loadBalancerClass *string
+}
+
+var (
+	ownPool      = backing{class: (*scenario.Scenario).Class}
+	existingPool = backing{class: func(s *scenario.Scenario, ranges ...string) *ipam.IPAddressClass {
+		// MetalLB reads no bare address, and drops its whole configuration for one.
+		for i, r := range ranges {
+			if !strings.Contains(r, "-") {
+				ranges[i] = r + "-" + r
+			}
+		}
+		class, _ := s.ClassInPool(ranges...)
+		return class
+	}}
+	cilium = backing{loadBalancerClass: new(controlplane.CiliumClass), class: func(s *scenario.Scenario, ranges ...string) *ipam.IPAddressClass {
+		class := s.Class(ranges...)
+		class.Spec.Provisioner = "cilium." + ipam.Group
+		return class
+	}}
+)
+
+func onEveryBacking(t *testing.T, test func(*testing.T, *scenario.Scenario, backing)) {
+	t.Helper()
+	for name, b := range map[string]backing{"OwnPool": ownPool, "ExistingPool": existingPool, "Cilium": cilium} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, scenario.New(t), b)
+		})
+	}
+}
+
+func (b backing) service(s *scenario.Scenario, name, claim string) *corev1.Service {
+	svc := s.Service(name, claim)
+	svc.Spec.LoadBalancerClass = b.loadBalancerClass
+	return svc
+}
+
+// attach makes a claim and a Service of one name, and returns the Service and its address.
+func (b backing) attach(s *scenario.Scenario, name string) (*corev1.Service, string) {
+	claim := s.Bind(s.Claim(name))
+	return s.Attach(b.service(s, name, name), claim), claim.Status.Address
+}
+
+// steady records a Service, and returns a check that every version had just this address.
+func steady(s *scenario.Scenario, svc *corev1.Service, address string) func() {
+	history := scenario.Record(s, svc)
+	return func() {
+		history.Never("the Service had anything but "+address, func(svc *corev1.Service) bool { return scenario.HasIngress(svc, address) != nil })
+	}
+}
+
+func has(svc *corev1.Service, address string) bool {
+	return slices.Contains(scenario.IngressOf(svc), address)
+}
+
+func namespaceOf(s *scenario.Scenario) *corev1.Namespace {
+	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}}
+}

@@ -1,0 +1,177 @@
+//go:build e2e
+
+package attach
+
+import (
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/test/controlplane"
+	"ipam.cozystack.io/configuration-ipam/test/scenario"
+)
+
+// A mover is a tenant with two claims and one Service.
+type mover struct {
+	*scenario.Tenant
+
+	svc *corev1.Service
+	// addresses are by claim. They stay the tenant's throughout.
+	addresses map[string]string
+	on        string
+}
+
+// The tests of this file are not parallel, since they kill the load balancer.
+func TestNoReservedAddressChangesHands(t *testing.T) {
+	const tenants = 5
+	rounds := scenario.Repeats(20)
+	s, cp, random := scenario.New(t), scenario.ControlPlane(), rand.New(rand.NewPCG(1, 0))
+	movers := fillPool(t, s, tenants)
+	history := scenario.Record(s, &corev1.Service{})
+
+	done := map[string]int{}
+	for range rounds {
+		// The kill comes before, among or just after the tenants' changes.
+		killed, delay := make(chan error), time.Duration(max(0, random.IntN(900)-300))*time.Millisecond
+		time.AfterFunc(delay, func() { killed <- cp.Kill(controlplane.MetalLB) })
+		var afterwards []func()
+		for _, m := range movers {
+			change := []string{"detach", "move", "release"}[random.IntN(3)]
+			done[change]++
+			afterwards = append(afterwards, m.change(s, change))
+		}
+		scenario.Must(t, <-killed)
+		time.Sleep(time.Duration(random.IntN(1000)) * time.Millisecond)
+		scenario.Must(t, cp.Restart(t.Context(), controlplane.MetalLB))
+		for _, step := range afterwards {
+			step()
+		}
+		for _, m := range movers {
+			s.AwaitIngress(m.svc, m.addresses[m.on])
+		}
+	}
+
+	for _, m := range movers {
+		for _, address := range m.addresses {
+			history.Never(address+" left its holder, or reached another tenant", func(svc *corev1.Service) bool {
+				if svc.Namespace == ipam.SystemNamespace && svc.Name == scenario.EntryName(address) {
+					return !has(svc, address)
+				}
+				return svc.Namespace != m.Namespace && has(svc, address)
+			})
+		}
+	}
+	history.Never("a Service had an address with none of our keys", func(svc *corev1.Service) bool {
+		return svc.Name == "lb" && len(scenario.IngressOf(svc)) > 0 && svc.Annotations[scenario.MetalLBPin] == ""
+	})
+	t.Logf("%v across %d kills, in %d versions of Services", done, rounds, len(history.Versions()))
+}
+
+// This is the window that only ipam-keep closes, at its widest: the provider is down too.
+func TestPinsThatWereRemovedAcrossARestartHeal(t *testing.T) {
+	const tenants = 5
+	rounds := scenario.Repeats(4)
+	s, cp := scenario.New(t), scenario.ControlPlane()
+	movers := fillPool(t, s, tenants)
+	for _, m := range movers {
+		s.Admin.Label(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: m.Namespace}}, unkeptLabel, "true")
+	}
+	var (
+		foreign int
+		longest time.Duration
+	)
+	for range rounds {
+		scenario.Must(t, errors.Join(cp.Kill(controlplane.MetalLB), cp.Kill(controlplane.Provider)))
+		for _, m := range movers {
+			m.Edit(m.svc, func() { m.svc.Annotations, m.svc.Labels = map[string]string{ipam.AnnotationClaim: m.on}, nil })
+			scenario.Equal(t, "the pin", "", m.svc.Annotations[scenario.MetalLBPin])
+		}
+		scenario.Must(t, cp.Restart(t.Context(), controlplane.MetalLB))
+		// MetalLB annotates each Service that it leaves an address.
+		for _, m := range movers {
+			s.Eventually(func() error {
+				return scenario.Diff("MetalLB has judged it", true, len(m.svc.Annotations) > 1 || len(scenario.IngressOf(m.svc)) == 0)
+			}, m.svc)
+			if len(scenario.IngressOf(m.svc)) > 0 && !has(m.svc, m.addresses["x"]) && !has(m.svc, m.addresses["y"]) {
+				foreign++
+			}
+		}
+
+		scenario.Must(t, cp.Restart(t.Context(), controlplane.Provider))
+		s.Eventually(func() error { return scenario.Diff("pinned", true, movers[0].svc.Labels[ipam.LabelClass] != "") }, movers[0].svc)
+		start := time.Now()
+		for _, m := range movers {
+			s.AwaitIngress(m.svc, m.addresses[m.on])
+			for _, address := range m.addresses {
+				s.AwaitIngress(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: ipam.SystemNamespace, Name: scenario.EntryName(address)}}, address)
+			}
+		}
+		longest = max(longest, time.Since(start))
+	}
+	t.Logf("%d of %d Services had another tenant's address, and all was back within %s of the first repair", foreign, tenants*rounds, longest.Round(100*time.Millisecond))
+}
+
+// fillPool reserves every address of an existing pool.
+func fillPool(t *testing.T, s *scenario.Scenario, tenants int) []*mover {
+	t.Helper()
+	class, pool := s.ClassInPool(s.Range(1, 2*tenants))
+	movers, namespaces := make([]*mover, tenants), []string{ipam.SystemNamespace}
+	for i := range movers {
+		movers[i] = &mover{Tenant: s.NewTenant(strconv.Itoa(i)), addresses: map[string]string{}, on: "x"}
+		namespaces = append(namespaces, movers[i].Namespace)
+	}
+	s.Admin.Edit(pool, func() {
+		scenario.Must(t, unstructured.SetNestedStringSlice(pool.Object, namespaces, "spec", "serviceAllocation", "namespaces"))
+	})
+	s.Configure(class)
+	for _, m := range movers {
+		for _, name := range []string{"x", "y"} {
+			claim := m.Claim(name)
+			m.Create(claim)
+			m.addresses[name] = s.AwaitBound(claim)
+		}
+	}
+	for _, m := range movers {
+		m.svc = m.Service("lb", m.on)
+		m.Create(m.svc)
+		s.AwaitIngress(m.svc, m.addresses[m.on])
+	}
+	return movers
+}
+
+// change makes the Service leave its address, and returns what gives it one again.
+func (m *mover) change(s *scenario.Scenario, how string) (afterwards func()) {
+	gone := func() {
+		s.AwaitIngress(m.svc)
+		s.AwaitUnpinned(m.svc)
+	}
+	switch how {
+	case "move":
+		m.on = []string{"y", "x"}[slices.Index([]string{"x", "y"}, m.on)]
+		m.Annotate(m.svc, ipam.AnnotationClaim, m.on)
+		return func() {}
+	case "detach":
+		m.Annotate(m.svc, ipam.AnnotationClaim, "")
+		return func() {
+			gone()
+			m.Annotate(m.svc, ipam.AnnotationClaim, m.on)
+		}
+	default:
+		m.Delete(m.Claim(m.on))
+		return func() {
+			gone()
+			s.AwaitGone(&ipam.IPAddressClaim{ObjectMeta: metav1.ObjectMeta{Namespace: m.Namespace, Name: m.on}})
+			entry := s.Entry(m.addresses[m.on])
+			s.Admin.Edit(entry, func() { entry.Spec.ClaimRef = &ipam.ClaimReference{Namespace: m.Namespace, Name: m.on} })
+			m.Create(m.Claim(m.on))
+		}
+	}
+}
