@@ -67,7 +67,9 @@ func TestAPinOutlastsARefusedList(t *testing.T) {
 func TestRepairsBackOff(t *testing.T) {
 	for name, replace := range map[string]func(*corev1.Service){
 		"Labels": func(s *corev1.Service) { s.Labels = nil },
-		"Both":   func(s *corev1.Service) { s.Labels, s.Annotations = nil, map[string]string{ipam.AnnotationClaim: ct.Web} },
+		"Both": func(s *corev1.Service) {
+			s.Labels, s.Annotations = nil, map[string]string{ipam.AnnotationClaim: ct.Web}
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			objects := attaching()
