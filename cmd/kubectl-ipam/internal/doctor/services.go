@@ -24,8 +24,9 @@ func judgeServices(st *state.State) []Finding {
 	claim := func(namespace, name string) *ipam.IPAddressClaim { return claims[state.Join(namespace, name)] }
 	var wrong []string
 	for i := range st.Services {
-		if s := binding.ReadService(&st.Services[i]); len(s.Strays(claim)) > 0 {
-			wrong = append(wrong, fmt.Sprintf("%s %v", state.Key(s), s.Strays(claim)))
+		s := binding.ReadService(&st.Services[i])
+		if strays := s.Strays(claim); len(strays) > 0 {
+			wrong = append(wrong, fmt.Sprintf("%s %v", state.Key(s), strays))
 		}
 	}
 	if len(wrong) > 0 {

@@ -126,7 +126,7 @@ func (p *planner) checkClass(c *class, members []member) *Skip {
 // checkPrefers catches a Service that the load balancer may yet give a second
 // address, which could be someone's reservation.
 func checkPrefers(c *class, m member) *Skip {
-	if ptr.Deref(m.Spec.IPFamilyPolicy, "") == corev1.IPFamilyPolicyPreferDualStack && len(m.addresses) == 1 && len(c.Families) > 1 {
+	if m.PrefersDualStack() && len(m.addresses) == 1 && len(c.Families) > 1 {
 		return skip(FamilyMismatch, "it has one address and spec.ipFamilyPolicy PreferDualStack: set that to SingleStack")
 	}
 	return nil
