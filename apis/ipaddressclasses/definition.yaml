@@ -141,7 +141,8 @@ spec:
                   addresses:
                     description: |-
                       CIDRs, first-last ranges or single addresses, of either family. An IPv4
-                      CIDR wider than /31 does not hand out its first and last address.
+                      CIDR wider than /31 does not hand out its first and last address, nor an
+                      IPv6 one wider than /127 its first.
                     items:
                       description: An AddressRange is a CIDR, a first-last range or
                         a single address.
@@ -161,6 +162,10 @@ spec:
                         rule: '!isCIDR(self.trim()) || cidr(self.trim()) == cidr(self.trim()).masked()'
                     maxItems: 1024
                     type: array
+                  avoidBuggyIPs:
+                    description: Skips the IPv4 addresses that end in .0 or .255,
+                      which some devices drop.
+                    type: boolean
                   exclude:
                     description: Addresses that are never handed out, in the same
                       forms.
@@ -283,8 +288,8 @@ spec:
                         format: int64
                         type: integer
                       total:
-                        description: Addresses in the ranges, plus entries outside
-                          them.
+                        description: Addresses that the ranges hand out, plus entries
+                          beyond those.
                         format: int64
                         type: integer
                       unclaimed:
@@ -317,8 +322,8 @@ spec:
                         format: int64
                         type: integer
                       total:
-                        description: Addresses in the ranges, plus entries outside
-                          them.
+                        description: Addresses that the ranges hand out, plus entries
+                          beyond those.
                         format: int64
                         type: integer
                       unclaimed:
@@ -334,7 +339,8 @@ spec:
                     format: int64
                     type: integer
                   total:
-                    description: Addresses in the ranges, plus entries outside them.
+                    description: Addresses that the ranges hand out, plus entries
+                      beyond those.
                     format: int64
                     type: integer
                   unclaimed:
@@ -365,6 +371,73 @@ spec:
                       to a cloud.
                     format: int64
                     type: integer
+                  harmful:
+                    description: Harmful addresses that claims hold.
+                    items:
+                      description: Skipped are addresses in a class's ranges that
+                        it does not hand out, for one reason.
+                      properties:
+                        addresses:
+                          description: The addresses, as CIDRs and ranges. Absent
+                            for BuggyIP, since a wide range has too many.
+                          items:
+                            type: string
+                          type: array
+                        count:
+                          description: How many there are. An address counts under
+                            the first reason that applies.
+                          format: int64
+                          type: integer
+                        reason:
+                          description: NodeAddress, ServiceRange, PodRange, SpecialPurpose,
+                            SubnetAnycast or BuggyIP.
+                          enum:
+                          - NodeAddress
+                          - ServiceRange
+                          - PodRange
+                          - SpecialPurpose
+                          - SubnetAnycast
+                          - BuggyIP
+                          type: string
+                      required:
+                      - count
+                      - reason
+                      type: object
+                    type: array
+                  inCluster:
+                    description: The part of the ranges that nodes, pods and cluster
+                      IPs use.
+                    items:
+                      description: Skipped are addresses in a class's ranges that
+                        it does not hand out, for one reason.
+                      properties:
+                        addresses:
+                          description: The addresses, as CIDRs and ranges. Absent
+                            for BuggyIP, since a wide range has too many.
+                          items:
+                            type: string
+                          type: array
+                        count:
+                          description: How many there are. An address counts under
+                            the first reason that applies.
+                          format: int64
+                          type: integer
+                        reason:
+                          description: NodeAddress, ServiceRange, PodRange, SpecialPurpose,
+                            SubnetAnycast or BuggyIP.
+                          enum:
+                          - NodeAddress
+                          - ServiceRange
+                          - PodRange
+                          - SpecialPurpose
+                          - SubnetAnycast
+                          - BuggyIP
+                          type: string
+                      required:
+                      - count
+                      - reason
+                      type: object
+                    type: array
                   ipv4:
                     description: The same counts for IPv4 alone. Absent if the class
                       has no such address.
@@ -387,8 +460,8 @@ spec:
                         format: int64
                         type: integer
                       total:
-                        description: Addresses in the ranges, plus entries outside
-                          them.
+                        description: Addresses that the ranges hand out, plus entries
+                          beyond those.
                         format: int64
                         type: integer
                       unclaimed:
@@ -421,8 +494,8 @@ spec:
                         format: int64
                         type: integer
                       total:
-                        description: Addresses in the ranges, plus entries outside
-                          them.
+                        description: Addresses that the ranges hand out, plus entries
+                          beyond those.
                         format: int64
                         type: integer
                       unclaimed:
@@ -467,6 +540,40 @@ spec:
                   class's ranges, and every entry that lies outside them.
                 items:
                   type: string
+                type: array
+              skipped:
+                description: Addresses in the ranges that would do harm, and so are
+                  not handed out or counted.
+                items:
+                  description: Skipped are addresses in a class's ranges that it does
+                    not hand out, for one reason.
+                  properties:
+                    addresses:
+                      description: The addresses, as CIDRs and ranges. Absent for
+                        BuggyIP, since a wide range has too many.
+                      items:
+                        type: string
+                      type: array
+                    count:
+                      description: How many there are. An address counts under the
+                        first reason that applies.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: NodeAddress, ServiceRange, PodRange, SpecialPurpose,
+                        SubnetAnycast or BuggyIP.
+                      enum:
+                      - NodeAddress
+                      - ServiceRange
+                      - PodRange
+                      - SpecialPurpose
+                      - SubnetAnycast
+                      - BuggyIP
+                      type: string
+                  required:
+                  - count
+                  - reason
+                  type: object
                 type: array
             type: object
         required:

@@ -293,10 +293,19 @@ spec:
                     description: The cloud reports the address as associated with
                       something.
                     type: boolean
+                  possibleLeak:
+                    description: The provider may have asked twice, and lost track
+                      of the first address.
+                    type: boolean
                   releasing:
                     description: The managed resource has been told to delete the
                       address.
                     type: boolean
+                  requestedAt:
+                    description: When the cloud's provider asked for the address.
+                      Absent once that is recorded.
+                    format: date-time
+                    type: string
                 type: object
               idleSince:
                 description: Since when the entry has been bound and attached to nothing.
@@ -330,6 +339,16 @@ spec:
                     type: boolean
                   duplicateOf:
                     description: An earlier entry for the same cloud address.
+                    type: string
+                  inCluster:
+                    description: What the cluster itself uses the address for.
+                    enum:
+                    - NodeAddress
+                    - ServiceRange
+                    - PodRange
+                    - SpecialPurpose
+                    - SubnetAnycast
+                    - BuggyIP
                     type: string
                   servedOutside:
                     description: The class serves the address, by its outside contract.

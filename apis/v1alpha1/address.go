@@ -232,6 +232,10 @@ type CloudStatus struct {
 	InUse bool `json:"inUse,omitempty"`
 	// The managed resource has been told to delete the address.
 	Releasing bool `json:"releasing,omitempty"`
+	// When the cloud's provider asked for the address. Absent once that is recorded.
+	RequestedAt *metav1.Time `json:"requestedAt,omitempty"`
+	// The provider may have asked twice, and lost track of the first address.
+	PossibleLeak bool `json:"possibleLeak,omitempty"`
 }
 
 // An Action is what a verdict allows the provider to do with an entry.
@@ -276,6 +280,8 @@ type AddressObservation struct {
 	ServedOutside bool `json:"servedOutside,omitempty"`
 	// An earlier entry for the same cloud address.
 	DuplicateOf string `json:"duplicateOf,omitempty"`
+	// What the cluster itself uses the address for.
+	InCluster Harm `json:"inCluster,omitempty"`
 }
 
 // IPAddressList is a list of entries.

@@ -100,13 +100,17 @@ type ClassSpec struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.addresses) || !has(self.existingPool)",message="set addresses or existingPool, not both: an existing pool brings its own ranges"
 type RangeParameters struct {
 	// CIDRs, first-last ranges or single addresses, of either family. An IPv4
-	// CIDR wider than /31 does not hand out its first and last address.
+	// CIDR wider than /31 does not hand out its first and last address, nor an
+	// IPv6 one wider than /127 its first.
 	// +kubebuilder:validation:MaxItems=1024
 	Addresses []AddressRange `json:"addresses,omitempty"`
 
 	// Addresses that are never handed out, in the same forms.
 	// +kubebuilder:validation:MaxItems=1024
 	Exclude []AddressRange `json:"exclude,omitempty"`
+
+	// Skips the IPv4 addresses that end in .0 or .255, which some devices drop.
+	AvoidBuggyIPs bool `json:"avoidBuggyIPs,omitempty"`
 
 	// The name of a pool that you already run. Addresses are reserved inside
 	// it, and it is never edited.
@@ -132,6 +136,8 @@ type ClassStatus struct {
 	// What the load balancer's pool has to cover, as CIDRs and ranges: the
 	// class's ranges, and every entry that lies outside them.
 	Ranges []string `json:"ranges,omitempty"`
+	// Addresses in the ranges that would do harm, and so are not handed out or counted.
+	Skipped []Skipped `json:"skipped,omitempty"`
 	// Internal: what the provider sees.
 	Observed *ClassObservation `json:"observed,omitempty"`
 
@@ -140,7 +146,7 @@ type ClassStatus struct {
 
 // Capacity counts a class's addresses. Counts stop at 2^53-1.
 type Capacity struct {
-	// Addresses in the ranges, plus entries outside them.
+	// Addresses that the ranges hand out, plus entries beyond those.
 	Total int64 `json:"total"`
 
 	Counts   `json:",inline"`
@@ -157,7 +163,7 @@ type ByFamily struct {
 
 // FamilyCapacity counts a class's addresses of one IP family.
 type FamilyCapacity struct {
-	// Addresses in the ranges, plus entries outside them.
+	// Addresses that the ranges hand out, plus entries beyond those.
 	Total int64 `json:"total"`
 
 	Counts `json:",inline"`
@@ -195,6 +201,10 @@ type ClassObservation struct {
 	Extra int64 `json:"extra,omitempty"`
 	// Services that have one address of the class and prefer dual stack.
 	PreferDualStack int64 `json:"preferDualStack,omitempty"`
+	// The part of the ranges that nodes, pods and cluster IPs use.
+	InCluster []Skipped `json:"inCluster,omitempty"`
+	// Harmful addresses that claims hold.
+	Harmful []Skipped `json:"harmful,omitempty"`
 }
 
 // IPAddressClassList is a list of classes.

@@ -16,6 +16,8 @@ const (
 	// AnnotationLetGo set to "true" on an entry makes its placeholder Service give
 	// the address up, so that the workload can keep it without us.
 	AnnotationLetGo = Group + "/let-go"
+	// AnnotationLeakChecked set to "true" on an entry ends its report of a possible leak.
+	AnnotationLeakChecked = Group + "/leak-checked"
 	// AllowPrefix starts each annotation on SystemNamespace that is a line of the allowlist.
 	AllowPrefix = "allow." + Group + "/"
 	// AnnotationGuarded on SystemNamespace lists further annotations for admission to guard.

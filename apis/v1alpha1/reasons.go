@@ -12,6 +12,8 @@ const (
 	TypeConflict = "Conflict"
 	// TypeInRange on a class or an entry says whether the ranges cover it.
 	TypeInRange = "InRange"
+	// TypeSafe is False on an entry whose address is harmful, and on a class while a claim holds such an entry.
+	TypeSafe = "Safe"
 )
 
 // A Reason is the cause in a condition or an event. Each has a row in
@@ -99,8 +101,13 @@ const (
 	ReasonAdoptUnsupported Reason = "AdoptUnsupported"
 	ReasonDuplicate        Reason = "Duplicate"
 	ReasonCloudError       Reason = "CloudError"
+	ReasonOwnedByCloud     Reason = "OwnedByCloud"
+	ReasonPossibleLeak     Reason = "PossibleLeak"
 	ReasonConflict         Reason = "AddressConflict"
 	ReasonNoConflict       Reason = "NoConflict"
 	ReasonInRange          Reason = "InRange"
 	ReasonOutOfRange       Reason = "OutOfRange"
+	ReasonSafe             Reason = "Safe"
+	// ReasonHarmful is also a reason of a claim's Bound condition and of a class's Safe.
+	ReasonHarmful Reason = "HarmfulAddress"
 )

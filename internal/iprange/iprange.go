@@ -28,7 +28,8 @@ var (
 type Block struct {
 	// Range is all that the item spans.
 	Range netipx.IPRange
-	// Usable leaves out the network and broadcast address of an IPv4 CIDR.
+	// Usable leaves out the network and broadcast address of an IPv4 CIDR, and the
+	// subnet-router anycast address of an IPv6 one.
 	Usable netipx.IPRange
 }
 
@@ -74,10 +75,15 @@ func parseCIDR(text string) (Block, error) {
 		return Block{}, fmt.Errorf("%w: write %s for the whole block, or %s for the one address", ErrHostBits, p.Masked(), p.Addr())
 	}
 	r := netipx.RangeOfPrefix(p)
-	if p.Addr().Is4() && p.Bits() < 31 {
+	switch {
+	case p.Addr().BitLen()-p.Bits() <= 1:
+		// A point-to-point link reserves neither of its addresses (RFC 3021, RFC 6164).
+		return Block{Range: r, Usable: r}, nil
+	case p.Addr().Is4():
 		return Block{Range: r, Usable: netipx.IPRangeFrom(r.From().Next(), r.To().Prev())}, nil
+	default:
+		return Block{Range: r, Usable: netipx.IPRangeFrom(r.From().Next(), r.To())}, nil
 	}
-	return Block{Range: r, Usable: r}, nil
 }
 
 // ParseAddr reads one address. It refuses zones and IPv4-mapped IPv6, which
@@ -152,6 +158,17 @@ func (s Set) Ranges() []netipx.IPRange { return s.set.Ranges() }
 
 // Empty reports whether the set has no address.
 func (s Set) Empty() bool { return s.set.Equal(&netipx.IPSet{}) }
+
+// Brief is Strings for people: a single address has no prefix length.
+func (s Set) Brief() []string {
+	out := s.Strings()
+	for i, r := range s.Ranges() {
+		if r.From() == r.To() {
+			out[i] = r.From().String()
+		}
+	}
+	return out
+}
 
 // Strings writes each range as a CIDR if it is one, and else as first-last.
 func (s Set) Strings() []string {

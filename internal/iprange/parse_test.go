@@ -20,7 +20,7 @@ var parseCases = map[string]struct {
 	"Slash31":         {reason: "A /31 has no network or broadcast address.", text: "192.0.2.4/31", all: "192.0.2.4-192.0.2.5"},
 	"Slash32":         {reason: "A /32 is its one address.", text: "192.0.2.4/32", all: "192.0.2.4-192.0.2.4"},
 	"Slash0":          {reason: "Nothing wraps at the ends of the family.", text: "0.0.0.0/0", all: "0.0.0.0-255.255.255.255", usable: "0.0.0.1-255.255.255.254"},
-	"IPv6CIDR":        {reason: "IPv6 has no broadcast address.", text: "2001:db8::/126", all: "2001:db8::-2001:db8::3"},
+	"IPv6CIDR":        {reason: "IPv6 has an anycast address, and none for broadcast.", text: "2001:db8::/126", all: "2001:db8::-2001:db8::3", usable: "2001:db8::1-2001:db8::3"},
 	"Range":           {reason: "A range is taken at its word, .0 and .255 included.", text: "192.0.2.0-192.0.2.255", all: "192.0.2.0-192.0.2.255"},
 	"RangeOfOne":      {reason: "The ends may be equal.", text: "192.0.2.9-192.0.2.9", all: "192.0.2.9-192.0.2.9"},
 	"Single":          {reason: "An address is a range of one.", text: "192.0.2.0", all: "192.0.2.0-192.0.2.0"},
@@ -109,6 +109,8 @@ func checkBlock(t *testing.T, text string, b Block) {
 	var keptBack int64
 	if p, err := netip.ParsePrefix(strings.TrimSpace(text)); err == nil && p.Addr().Is4() && p.Bits() < 31 {
 		keptBack = 2
+	} else if err == nil && p.Addr().Is6() && p.Bits() < 127 {
+		keptBack = 1
 	}
 	if got := all.Minus(usable).Count(); got != keptBack {
 		t.Errorf("%d addresses are kept back, want %d", got, keptBack)

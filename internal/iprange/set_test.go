@@ -48,9 +48,9 @@ func TestListLessExclusions(t *testing.T) {
 			reason: "A count is exact up to the limit.", addresses: []string{"2001:db8::/75"}, exclude: []string{"2001:db8::/127"},
 			want: result{[]string{"2001:db8::2-2001:db8::1f:ffff:ffff:ffff"}, MaxCount - 1},
 		},
-		"JustSaturated": {reason: "2^53 is past the limit.", addresses: []string{"2001:db8::/75"}, want: result{[]string{"2001:db8::/75"}, MaxCount}},
-		"Slash65":       {reason: "2^63 does not turn negative.", addresses: []string{"2001:db8::/65"}, want: result{[]string{"2001:db8::/65"}, MaxCount}},
-		"Slash64":       {reason: "2^64 does not turn into zero.", addresses: []string{"2001:db8::/64"}, want: result{[]string{"2001:db8::/64"}, MaxCount}},
+		"JustSaturated": {reason: "2^53 is past the limit.", addresses: []string{"2001:db8::/75", "2001:db8::"}, want: result{[]string{"2001:db8::/75"}, MaxCount}},
+		"Slash65":       {reason: "2^63 does not turn negative.", addresses: []string{"2001:db8::/65", "2001:db8::"}, want: result{[]string{"2001:db8::/65"}, MaxCount}},
+		"Slash64":       {reason: "2^64 does not turn into zero.", addresses: []string{"2001:db8::/64", "2001:db8::"}, want: result{[]string{"2001:db8::/64"}, MaxCount}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			set := usableOf(t, tc.addresses, tc.exclude)

@@ -60,8 +60,10 @@ type ContractSpec struct {
 
 	// The class's ranges, less its exclusions.
 	Ranges []string `json:"ranges,omitempty"`
-	// The part of ranges that is handed out.
+	// The part of ranges that is handed out, unless it is harmful.
 	Allocatable []string `json:"allocatable,omitempty"`
+	// Addresses that end in .0 or .255 are harmful.
+	AvoidBuggyIPs bool `json:"avoidBuggyIPs,omitempty"`
 	// Changes whenever ranges does. The provider echoes it in its census.
 	Revision string `json:"revision,omitempty"`
 	// What the load balancer serves for this class, or is about to. No two classes

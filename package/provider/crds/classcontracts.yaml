@@ -49,7 +49,7 @@ spec:
               know of a class.
             properties:
               allocatable:
-                description: The part of ranges that is handed out.
+                description: The part of ranges that is handed out, unless it is harmful.
                 items:
                   type: string
                 type: array
@@ -104,6 +104,9 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              avoidBuggyIPs:
+                description: Addresses that end in .0 or .255 are harmful.
+                type: boolean
               backing:
                 description: A Backing is what has to exist for an address to be ours.
                 enum:
