@@ -129,10 +129,15 @@ type Traits struct {
 	// SharingAnnotation holds the sharing key, if sharing needs one. Later
 	// items are older spellings.
 	SharingAnnotation []string
-	// AttachRemedy is set if a Service that has an address ignores a new pin.
-	// DetachRemedy is set if a Service keeps its address with our keys removed.
-	// Both tell the tenant what to do, and do not name the backend.
-	AttachRemedy, DetachRemedy string
+	// UsualClass is the loadBalancerClass that a Service needs if it becomes a LoadBalancer
+	// by an edit, where LoadBalancerClass is not set.
+	UsualClass string
+	// AttachRemedy is set if a Service that has an address ignores a new pin. It tells the
+	// tenant how to get a ClusterIP Service that the load balancer has forgotten.
+	AttachRemedy string
+	// DetachRemedy is set if a Service keeps its address with our keys removed. It tells
+	// the tenant what to do, and does not name the backend.
+	DetachRemedy string
 	// Park is set if a Service that loses its pin can be given any other address.
 	// It has a value that no pool can meet, for each annotation that pins.
 	Park map[string]string
@@ -194,6 +199,13 @@ type PoolReader interface {
 	Pools() Selector
 	// ReadPool returns what a pool spans, and the part that may be handed out.
 	ReadPool(pool Observed) (all, usable iprange.Set, err error)
+}
+
+// A Replacer is a driver whose pin makes the backend replace some live load balancers,
+// and is ignored by the others.
+type Replacer interface {
+	// MayReplace is false if the Service's load balancer is known to stay.
+	MayReplace(s *binding.Service) bool
 }
 
 // A Lookup returns the live objects that a selector picks.
@@ -273,6 +285,9 @@ type Managed struct {
 	// ForProvider is a typed value that encodes to spec.forProvider.
 	ForProvider    any
 	ProviderConfig *ProviderConfigReference
+	// FindBy is set if the cloud chooses the handle, so that a provider that restarts can
+	// lose track of an address. It is the tag, as key=value, that such an address has.
+	FindBy string `json:",omitempty"`
 }
 
 // A ProviderConfigReference names the cloud provider's credentials.
@@ -288,4 +303,6 @@ type CloudState struct {
 	Address netip.Addr
 	// InUse is false if the cloud cannot tell.
 	InUse bool
+	// Owned is set if the cloud's own controller would delete the address. It says why, and what to do.
+	Owned string
 }

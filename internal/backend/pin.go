@@ -135,7 +135,7 @@ func Contradiction(field, value string) *Refusal {
 	return &Refusal{
 		Reason:  ipam.ReasonPinConflict,
 		Message: fmt.Sprintf("%s is %.200q, which contradicts the claim: remove it", field, value),
-		Summary: "it asks for another address or pool by hand; its events name the field to remove",
+		Summary: "one of its own fields asks for another address or pool; kubectl describe on the Service names the field to remove",
 	}
 }
 
@@ -144,7 +144,7 @@ func Internal(field, value string) *Refusal {
 	return &Refusal{
 		Reason:  ipam.ReasonServiceUnsuitable,
 		Message: fmt.Sprintf("%s is %q, but the claim's address is public: remove it", field, value),
-		Summary: "it asks for an internal load balancer, and the address is public; its events name the field to remove",
+		Summary: "it asks for an internal load balancer, and the address is public; kubectl describe on the Service names the field to remove",
 	}
 }
 

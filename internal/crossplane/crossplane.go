@@ -40,11 +40,21 @@ const (
 	AnnotationPaused       = "crossplane.io/paused"
 	AnnotationExternalName = "crossplane.io/external-name"
 	AnnotationPollInterval = "crossplane.io/poll-interval"
+	// AnnotationCreated is when a provider last asked its cloud to create the resource, with no error.
+	AnnotationCreated = "crossplane.io/external-create-succeeded"
+	// AnnotationLookAgain is for a change of value, which makes a provider read its cloud at once.
+	AnnotationLookAgain = "crossplane.io/reconcile-requested-at"
 )
 
 // MessageNotFound is in a managed resource's Synced condition if the cloud has lost
 // a resource that is only observed.
 const MessageNotFound = "external resource does not exist"
+
+// CreationGrace is how long after AnnotationCreated a provider waits before it creates again.
+const CreationGrace = 30 * time.Second
+
+// TypeLastAsync is the condition in which a provider built with upjet keeps the result of its last request.
+const TypeLastAsync = "LastAsyncOperation"
 
 // How Synced starts its account of a request that the API server refused.
 const (

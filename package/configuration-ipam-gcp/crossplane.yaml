@@ -27,8 +27,8 @@ spec:
       kind: Configuration
       package: registry.example.com/ipam/configuration-ipam
       version: ">=v0.0.0"
-    # Namespaced managed resources came with v2.
+    # The community's build, whose every release can be pulled. Namespaced managed resources came with v2.
     - apiVersion: pkg.crossplane.io/v1
       kind: Provider
-      package: xpkg.upbound.io/upbound/provider-gcp-compute
+      package: xpkg.crossplane.io/crossplane-contrib/provider-gcp-compute
       version: ">=v2.0.0"

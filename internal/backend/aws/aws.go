@@ -4,6 +4,10 @@
 // The controller reads the pin only when it creates a load balancer, and wants
 // one Elastic IP for each subnet. A Service's status shows a host name, so only
 // the Elastic IP's association tells whether the pin was obeyed.
+//
+// Its webhook sets spec.loadBalancerClass only on a Service that is created as a
+// LoadBalancer, and a Service with the type annotation keeps its load balancer even as
+// ClusterIP. So changing spec.type there and back is no way to get a new one.
 package aws
 
 import (
@@ -12,10 +16,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/internal/backend"
+	"ipam.cozystack.io/configuration-ipam/internal/binding"
 	"ipam.cozystack.io/configuration-ipam/internal/iprange"
 )
 
@@ -26,6 +32,10 @@ const (
 	annotationSubnets = prefix + "subnets"
 	annotationScheme  = prefix + "scheme"
 	schemePublic      = "internet-facing"
+	// annotationInternal is deprecated, and counts only without annotationScheme.
+	annotationInternal = prefix + "internal"
+
+	tagEntry = "ipam-entry"
 )
 
 // Backend is AWS.
@@ -92,14 +102,34 @@ func (p *parameters) validate() error {
 func (d *driver) Traits() backend.Traits {
 	t := d.TraitsAt("region "+d.Region, ipam.CanMultiAddress)
 	t.HostnameOnly = true
-	t.AttachRemedy = "Change the Service's type to ClusterIP, wait for its load balancer to go, and change it back."
-	t.DetachRemedy = "Delete the Service, or change its type to ClusterIP."
+	t.UsualClass = "service.k8s.aws/nlb"
+	t.AttachRemedy = "Delete the Service, and create it again with spec.type ClusterIP, no spec.loadBalancerClass and no annotation " + prefix + "type."
+	t.DetachRemedy = "Delete the Service."
 	return t
 }
 
+// schemeOf returns the annotation in which a Service chooses its scheme by hand, or "".
+func schemeOf(s *binding.Service) (key, value string, public bool) {
+	if scheme, ok := s.ByHand(annotationScheme); ok {
+		return annotationScheme, scheme, scheme == schemePublic
+	}
+	if text, ok := s.ByHand(annotationInternal); ok {
+		internal, err := strconv.ParseBool(text)
+		return annotationInternal, text, err == nil && !internal
+	}
+	return "", "", false
+}
+
+// MayReplace goes by the scheme. With none chosen a load balancer is internal by default,
+// and the pin's scheme has it replaced.
+func (d *driver) MayReplace(s *binding.Service) bool {
+	_, _, public := schemeOf(s)
+	return !public
+}
+
 func (d *driver) Pin(r backend.PinRequest) (map[string]string, *backend.Refusal) {
-	if scheme, ok := r.Service.ByHand(annotationScheme); ok && scheme != schemePublic {
-		return nil, backend.Internal("annotation "+annotationScheme, scheme)
+	if key, value, public := schemeOf(r.Service); key != "" && !public {
+		return nil, backend.Internal("annotation "+key, value)
 	}
 	if private, ok := r.Service.ByHand(annotationPrivate); ok {
 		return nil, backend.Internal("annotation "+annotationPrivate, private)
@@ -109,12 +139,15 @@ func (d *driver) Pin(r backend.PinRequest) (map[string]string, *backend.Refusal)
 	subnets := d.Subnets
 	if own, ok := r.Service.ByHand(annotationSubnets); ok {
 		subnets = backend.SplitList(own)
+	} else if _, written := r.Service.Annotations[annotationSubnets]; !written && r.Service.Balanced() && !d.MayReplace(r.Service) {
+		// The controller would move the live load balancer to the class's subnets.
+		subnets = nil
 	} else if len(subnets) > 0 {
 		fixed[annotationSubnets] = strings.Join(subnets, ",")
 	}
 	// With no subnet named the controller discovers them, and we cannot count.
 	if need, have := len(subnets), len(r.Addresses); need > 0 && need != have {
-		problem := fmt.Sprintf("the load balancer needs one claim for each of its subnets: %d needed, %d named in annotation %s", need, have, ipam.AnnotationClaim)
+		problem := fmt.Sprintf("the load balancer needs one claim for each of its subnets: %d needed, %d named: list that many in annotation %s, with commas between them", need, have, ipam.AnnotationClaim)
 		return nil, &backend.Refusal{Reason: ipam.ReasonListIncomplete, Message: problem, Summary: problem}
 	}
 	return d.PinWith(r, fixed)
@@ -128,7 +161,11 @@ type forProvider struct {
 }
 
 func (d *driver) Resource(r backend.CloudRequest) backend.Managed {
-	return d.Managed("ec2.aws.m.upbound.io/v1beta1", "EIP", forProvider{source: d.source, Domain: "vpc", Tags: d.TagsFor(r)})
+	tags := d.TagsFor(r)
+	tags[tagEntry] = r.Entry
+	managed := d.Managed("ec2.aws.m.upbound.io/v1beta1", "EIP", forProvider{source: d.source, Domain: "vpc", Tags: tags})
+	managed.FindBy = tagEntry + "=" + r.Entry
+	return managed
 }
 
 func (d *driver) ReadResource(atProvider json.RawMessage) backend.CloudState {

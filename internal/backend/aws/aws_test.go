@@ -37,6 +37,12 @@ func TestPin(t *testing.T) {
 		"ServicesSubnetsWin":  {Parameters: threeZones, Annotations: keys{subnets: "d", scheme: "internet-facing"}, Want: keys{eips: "one"}},
 		"FieldIsNoPin":        {Parameters: anywhere, Spec: corev1.ServiceSpec{LoadBalancerIP: "192.0.2.1"}, Want: keys{eips: "one", scheme: "internet-facing"}},
 		"Internal":            {Parameters: anywhere, Annotations: keys{scheme: "internal"}, Refused: ipam.ReasonServiceUnsuitable},
+		"InternalByTheOldKey": {Parameters: anywhere, Annotations: keys{key + "internal": "True"}, Refused: ipam.ReasonServiceUnsuitable},
+		"OldKeyUnreadable":    {Parameters: anywhere, Annotations: keys{key + "internal": "0.0.0.0/0"}, Refused: ipam.ReasonServiceUnsuitable},
+		"PublicByTheOldKey":   {Parameters: anywhere, Annotations: keys{key + "internal": "false"}, Want: keys{eips: "one", scheme: "internet-facing"}},
+		"SchemeWins":          {Parameters: anywhere, Annotations: keys{key + "internal": "true", scheme: "internet-facing"}, Want: keys{eips: "one"}},
+		"LiveKeepsItsSubnets": {Parameters: threeZones, Live: true, Annotations: keys{eips: "one", scheme: "internet-facing"}},
+		"LiveIsReplaced":      {Parameters: "{region: r, subnets: [a]}", Live: true, Want: keys{eips: "one", subnets: "a", scheme: "internet-facing"}},
 		"PrivateAddresses":    {Parameters: anywhere, Annotations: keys{key + "private-ipv4-addresses": "10.0.0.1"}, Refused: ipam.ReasonServiceUnsuitable},
 		"AnotherAllocationID": {Parameters: anywhere, Annotations: keys{eips: "two"}, Refused: ipam.ReasonPinConflict},
 	})
@@ -48,13 +54,14 @@ func TestResource(t *testing.T) {
 APIVersion: ec2.aws.m.upbound.io/v1beta1
 Kind: EIP
 Namespace: eips
+FindBy: ipam-entry=cloud-1
 ProviderConfig: {kind: ClusterProviderConfig, name: prod}
 ForProvider:
   region: eu-west-1
   domain: vpc
   publicIpv4Pool: byoip
-  tags: {ipam-class: public, ipam-namespace: shop, ipam-claim: web, team: net}
-`, d.Resource(backend.CloudRequest{Class: bt.Class, Namespace: "shop", Claim: "web"}))
+  tags: {ipam-class: public, ipam-namespace: shop, ipam-claim: web, ipam-entry: cloud-1, team: net}
+`, d.Resource(backend.CloudRequest{Entry: "cloud-1", Class: bt.Class, Namespace: "shop", Claim: "web"}))
 }
 
 func TestReadResource(t *testing.T) {

@@ -117,11 +117,18 @@ func (d *driver) Resource(r backend.CloudRequest) backend.Managed {
 // ReadResource never reports use, which the managed resource does not show.
 func (d *driver) ReadResource(atProvider json.RawMessage) backend.CloudState {
 	var at struct {
-		IPAddress string `json:"ipAddress"`
+		IPAddress string            `json:"ipAddress"`
+		Tags      map[string]string `json:"tags"`
 	}
 	if json.Unmarshal(atProvider, &at) != nil {
 		return backend.CloudState{}
 	}
 	address, _ := iprange.ParseAddr(at.IPAddress)
-	return backend.CloudState{Address: address}
+	state := backend.CloudState{Address: address}
+	for _, key := range ownerTags {
+		if state.Owned == "" && at.Tags[key] != "" {
+			state.Owned = fmt.Sprintf("Azure's controller made this public IP, and deletes it when its Service is deleted or gets another. At Azure, remove the tag %s from it.", key)
+		}
+	}
+	return state
 }

@@ -99,6 +99,8 @@ type PinCase struct {
 	Parameters  string
 	Annotations map[string]string
 	Spec        corev1.ServiceSpec
+	// Live gives the Service a load balancer.
+	Live bool
 	// Addresses are written ip or ip=handle. The default is 192.0.2.1=one.
 	Addresses  []string
 	SharingKey string
@@ -113,6 +115,9 @@ func Pins(t *testing.T, b backend.Backend, cases map[string]PinCase) {
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {
 			r := backend.PinRequest{Service: Service(tc.Annotations, tc.Spec), SharingKey: tc.SharingKey}
+			if tc.Live {
+				r.Service.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{Hostname: "lb.example.com"}}
+			}
 			if tc.Addresses == nil {
 				tc.Addresses = []string{"192.0.2.1=one"}
 			}

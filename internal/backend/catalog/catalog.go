@@ -57,6 +57,6 @@ func Driver(class string, c *inner.ContractSpec) (backend.Driver, error) {
 		}
 		known = append(known, b.Provisioner())
 	}
-	return nil, fmt.Errorf("%w %q: set spec.provisioner to one of %s, or name a Composition that declares it",
+	return nil, fmt.Errorf("%w %q: create the class again with one of %s as spec.provisioner, or name a Composition that declares it",
 		ErrUnknownProvisioner, c.Provisioner, strings.Join(known, ", "))
 }

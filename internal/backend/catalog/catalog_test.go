@@ -64,7 +64,7 @@ func TestEveryBackendKeepsItsWord(t *testing.T) {
 			_, cloud := d.(backend.Cloud)
 			bt.Equal(t, ranged || cloud, can(ipam.CanAllocate))
 			bt.Equal(t, cloud, can(ipam.CanAdopt))
-			bt.Equal(t, false, strings.Contains(strings.ToLower(traits.AttachRemedy+traits.DetachRemedy), b.Name))
+			bt.Equal(t, false, strings.Contains(strings.ToLower(traits.DetachRemedy), b.Name))
 			for _, key := range traits.SharingAnnotation {
 				bt.Equal(t, true, slices.Contains(b.Keys.Share, key))
 			}

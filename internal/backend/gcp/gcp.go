@@ -89,6 +89,7 @@ func checkLabels(labels map[string]string) error {
 
 func (d *driver) Traits() backend.Traits {
 	t := d.TraitsAt(fmt.Sprintf("region %s of project %s", d.Region, cmp.Or(d.Project, "(default)")))
+	t.UsualClass = prefix + "l4-regional-external"
 	t.DetachRemedy = "Delete the Service, change its type to ClusterIP, or name another claim on it."
 	return t
 }

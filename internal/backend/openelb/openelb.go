@@ -65,7 +65,7 @@ func (d *driver) Traits() backend.Traits {
 		Capabilities: []ipam.Capability{ipam.CanAllocate, ipam.CanPin, ipam.CanShare},
 		SingleStack:  true,
 		// Removing our opt-in withdraws the address, but the tenant's own stays.
-		DetachRemedy: "If the address stays, change the Service's type to ClusterIP and back.",
+		DetachRemedy: "If the address stays, delete the Service.",
 	}
 }
 

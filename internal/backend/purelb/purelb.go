@@ -67,7 +67,8 @@ func (d *driver) Traits() backend.Traits {
 		Placement:         fmt.Sprintf("service group %s/%s", d.Namespace, backend.ObjectName(d.class)),
 		LoadBalancerClass: d.LoadBalancerClass,
 		SharingAnnotation: keys.Share,
-		AttachRemedy:      "Change the Service's type to ClusterIP and back.",
-		DetachRemedy:      "Delete the Service, or change its type to ClusterIP and back.",
+		AttachRemedy:      "Set its spec.type to ClusterIP.",
+		// A change of type clears the status, without which PureLB releases nothing.
+		DetachRemedy: "Delete the Service.",
 	}
 }
