@@ -23,11 +23,11 @@ func Admit(claim *ipam.IPAddressClaim, contract *inner.ClassContract, namespaceL
 	switch c := &contract.Spec; {
 	case c.AllowedNamespaces != nil && !selects(c.AllowedNamespaces, namespaceLabels(claim.Namespace)):
 		return refuse(ipam.ReasonNamespaceNotAllowed,
-			fmt.Sprintf("is not open to namespace %q. Use another class, or ask an administrator to widen its spec.allowedNamespaces.", claim.Namespace))
+			fmt.Sprintf("is not open to namespace %q. Ask an administrator to widen its spec.allowedNamespaces, or create a claim in another class.", claim.Namespace))
 	case !c.Can(ipam.CanPin):
-		return refuse(ipam.ReasonPinUnsupported, "cannot give an address to a Service. Use another class.")
+		return refuse(ipam.ReasonPinUnsupported, "cannot give an address to a Service. Create a claim in another class.")
 	case !slices.Contains(c.Families, family):
-		return refuse(ipam.ReasonFamilyUnsupported, fmt.Sprintf("does not serve spec.family %s; it serves %v. Use another class or family.", family, c.Families))
+		return refuse(ipam.ReasonFamilyUnsupported, fmt.Sprintf("does not serve spec.family %s; it serves %v. Create a claim of one of those families, or in another class.", family, c.Families))
 	case claim.Spec.Shared && !c.Can(ipam.CanShare):
 		return refuse(ipam.ReasonShareUnsupported, "cannot share an address between Services. Remove spec.shared.")
 	default:

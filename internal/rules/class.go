@@ -63,6 +63,8 @@ func (c *Class) readParameters(layers ...*runtime.RawExtension) error {
 	}
 	delete(merged, "addresses")
 	delete(merged, "exclude")
+	delete(merged, "avoidBuggyIPs")
+	c.Contract.AvoidBuggyIPs = c.Ranges.AvoidBuggyIPs
 	if len(merged) == 0 {
 		return nil
 	}
@@ -101,8 +103,8 @@ func (c *Class) backing() (inner.Backing, error) {
 		return "", errors.New("spec.parameters.addresses is missing: list the class's ranges, such as [203.0.113.0/24], or write [] for static entries only")
 	case ranged:
 		return inner.BackingPool, nil
-	case listed || c.Ranges.Exclude != nil:
-		return "", fmt.Errorf("%s has no ranges: remove spec.parameters.addresses and spec.parameters.exclude", c.Contract.Provisioner)
+	case listed || c.Ranges.Exclude != nil || c.Ranges.AvoidBuggyIPs:
+		return "", fmt.Errorf("%s has no ranges: remove spec.parameters.addresses, exclude and avoidBuggyIPs", c.Contract.Provisioner)
 	case cloud:
 		return inner.BackingCloud, nil
 	default:

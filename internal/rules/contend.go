@@ -39,7 +39,16 @@ func InLine(x, y *binding.Service) int {
 
 // ClaimInUse is the message for a Service that has lost a claim to the winner.
 func ClaimInUse(claim string, s, winner *binding.Service) string {
-	return fmt.Sprintf("Claim %q is in use by Service %q. Service %q gets the address when that one lets go.%s", claim, winner.Name, s.Name, Stuck(winner))
+	return fmt.Sprintf("Claim %q is in use by Service %q, and Service %q gets the address after it. To move the address now, delete Service %[2]q or remove its annotation %[4]s.%[5]s",
+		claim, winner.Name, s.Name, namedBy(winner), Stuck(winner))
+}
+
+// namedBy returns the annotation through which a Service has its claim.
+func namedBy(s *binding.Service) string {
+	if binding.ClassNamed(s.Service) != "" {
+		return ipam.AnnotationClass
+	}
+	return ipam.AnnotationClaim
 }
 
 // Stuck returns a further sentence on a Service that is being deleted, or "".

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 
 	inner "ipam.cozystack.io/configuration-ipam/apis/inner/v1alpha1"
@@ -17,8 +18,8 @@ type Ledger interface {
 	Users(e *ipam.IPAddress) []*binding.Service
 	// Twins returns the other entries that have an entry's address or cloud handle.
 	Twins(e *ipam.IPAddress) []*ipam.IPAddress
-	// CountTaken counts the addresses that an entry, a claim or a Service has or asks for.
-	CountTaken(set iprange.Set) int64
+	// TakenIn returns the addresses that an entry, a claim or a Service has or asks for.
+	TakenIn(set iprange.Set) []netip.Addr
 }
 
 // A Census counts the addresses of a class.
@@ -33,19 +34,22 @@ type Census struct {
 func (c Census) Total() int64 { return iprange.AddCounts(c.Allocatable, c.Extra) }
 
 // Count counts a class's addresses of one family, or of both for Dual.
-func Count(l Ledger, contract *inner.ClassContract, family ipam.Family) Census {
-	allocatable := OfFamily(iprange.Of(contract.Spec.Allocatable...), family)
-	c := Census{Allocatable: allocatable.Count()}
+func Count(l Ledger, contract *inner.ClassContract, inCluster HarmSets, family ipam.Family) Census {
+	supply := SupplyOf(&contract.Spec, inCluster)
+	supply.Span = OfFamily(supply.Span, family)
+	c := Census{Allocatable: supply.Count()}
 	// A count that has saturated is a lower bound, and stays one.
 	if c.Free = c.Allocatable; c.Free < iprange.MaxCount {
-		c.Free -= l.CountTaken(allocatable)
+		c.Free -= int64(len(slices.DeleteFunc(l.TakenIn(supply.Span), func(a netip.Addr) bool { return !supply.Contains(a) })))
 	}
 	for _, e := range l.EntriesOfClass(contract.Name) {
 		address := binding.AddressOf(e)
 		if family != ipam.Dual && binding.FamilyOf(address) != family {
 			continue
 		}
-		if !allocatable.Contains(address) {
+		// A harmful address counts only while someone has it.
+		had := e.Spec.Unclaimed || e.Spec.ClaimRef.Held() || e.Spec.ClaimRef.Released()
+		if !supply.Contains(address) && (had || supply.Harms.Of(address) == "") {
 			c.Extra++
 		}
 		switch {
@@ -58,7 +62,7 @@ func Count(l Ledger, contract *inner.ClassContract, family ipam.Family) Census {
 			if e.Status.AssociatedTo != nil {
 				c.Attached++
 			}
-		case Spare(l, e, allocatable):
+		case Spare(l, e, supply):
 			c.Free = iprange.AddCounts(c.Free, 1)
 		}
 	}
@@ -66,9 +70,9 @@ func Count(l Ledger, contract *inner.ClassContract, family ipam.Family) Census {
 }
 
 // CountFamilies counts each family of which the class has an address.
-func CountFamilies(l Ledger, contract *inner.ClassContract) ipam.ByFamily {
+func CountFamilies(l Ledger, contract *inner.ClassContract, inCluster HarmSets) ipam.ByFamily {
 	count := func(family ipam.Family) *ipam.FamilyCapacity {
-		c := Count(l, contract, family)
+		c := Count(l, contract, inCluster, family)
 		if c.Total() == 0 {
 			return nil
 		}
@@ -77,12 +81,28 @@ func CountFamilies(l Ledger, contract *inner.ClassContract) ipam.ByFamily {
 	return ipam.ByFamily{IPv4: count(ipam.IPv4), IPv6: count(ipam.IPv6)}
 }
 
+// HeldHarmful lists the harmful addresses that claims hold in a class.
+func HeldHarmful(l Ledger, contract *inner.ClassContract, inCluster HarmSets) []ipam.Skipped {
+	harms, held := HarmsOf(&contract.Spec, inCluster), map[ipam.Harm][]string{}
+	for _, e := range l.EntriesOfClass(contract.Name) {
+		if harm := harms.Of(binding.AddressOf(e)); harm != "" && e.Spec.ClaimRef.Held() {
+			held[harm] = append(held[harm], e.Spec.Address)
+		}
+	}
+	sets := HarmSets{}
+	for harm, addresses := range held {
+		sets[harm] = iprange.Of(addresses...)
+	}
+	return sets.List(iprange.Of("0.0.0.0/0", "::/0"))
+}
+
 // Spare reports whether any claim may be given the entry. One that was cut from
 // a range is not handed out again once the range has shrunk past it.
-func Spare(l Ledger, e *ipam.IPAddress, allocatable iprange.Set) bool {
-	retired := e.Annotations[ipam.AnnotationAllocated] != "" && e.CloudHandle() == "" && !allocatable.Contains(binding.AddressOf(e))
+func Spare(l Ledger, e *ipam.IPAddress, supply Supply) bool {
+	address := binding.AddressOf(e)
+	retired := e.Annotations[ipam.AnnotationAllocated] != "" && e.CloudHandle() == "" && !supply.Contains(address)
 	return OriginOf(e) == ipam.OriginAvailable && e.Action() == ipam.ActionOffer && e.DeletionTimestamp == nil &&
-		!retired && !e.InUseAtCloud() && len(l.Users(e)) == 0 && DuplicateOf(l, e) == ""
+		!retired && supply.Harms.Of(address) == "" && !e.InUseAtCloud() && len(l.Users(e)) == 0 && DuplicateOf(l, e) == ""
 }
 
 // OriginOf says what an entry is while no claim holds it.

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -27,10 +28,10 @@ func (f Fit) Misfit(s *binding.Service) *backend.Refusal {
 	case len(s.Claims) > 1 && !f.Contract.Spec.Can(ipam.CanMultiAddress):
 		return backend.Refuse(ipam.ReasonListUnsupported, "annotation %s lists several claims, and class %q gives a Service one: name one claim", ipam.AnnotationClaim, f.Contract.Name)
 	case s.Spec.Type == corev1.ServiceTypeExternalName:
-		return backend.Refuse(ipam.ReasonNotLoadBalancer, "spec.type is ExternalName: make it LoadBalancer")
+		return backend.Refuse(ipam.ReasonNotLoadBalancer, "spec.type is ExternalName, which has no address: set it to ClusterIP or LoadBalancer, and remove spec.externalName")
 	case want != "" && s.Spec.Type == corev1.ServiceTypeLoadBalancer && (s.Spec.LoadBalancerClass == nil || *s.Spec.LoadBalancerClass != want):
 		r := backend.Refuse(ipam.ReasonClassMismatch, "class %q serves only spec.loadBalancerClass %q: create the Service again with that", f.Contract.Name, want)
-		r.Summary = "its spec.loadBalancerClass is not the one that the class serves; its events name the right one"
+		r.Summary = "its spec.loadBalancerClass is not the one that the class serves; kubectl describe on the Service names the right one"
 		return r
 	default:
 		return f.familyMisfit(s)
@@ -46,15 +47,27 @@ func (f Fit) familyMisfit(s *binding.Service) *backend.Refusal {
 	switch exact := f.ExactFamilies(); {
 	case !lacks && exact && s.PrefersDualStack() && len(have) > len(want):
 		return backend.Refuse(ipam.ReasonFamilyMismatch,
-			"spec.ipFamilyPolicy PreferDualStack gives it both families, and this load balancer then serves no pin for one: set spec.ipFamilyPolicy to SingleStack and spec.ipFamilies to %v, or name a claim of family Dual", want)
+			"spec.ipFamilyPolicy PreferDualStack gives it both families, and this load balancer then gives it no address from a claim of one: %s, or name a claim of family Dual", MatchFamilies(have, want))
 	case lacks || exact && len(have) != len(want):
 		return backend.Refuse(ipam.ReasonFamilyMismatch,
-			"spec.ipFamilies is %v and claim %q is %v: set spec.ipFamilies and spec.ipFamilyPolicy to match, or name another claim", have, f.Claim.Name, want)
+			"spec.ipFamilies is %v and claim %q is %v: %s, or name another claim", have, f.Claim.Name, want, MatchFamilies(have, want))
 	case s.PrefersDualStack() && f.AddsFamily(s):
 		return backend.Refuse(ipam.ReasonFamilyMismatch,
 			"with spec.ipFamilyPolicy PreferDualStack the load balancer may add an address that is someone else's: set it to SingleStack")
 	}
 	return nil
+}
+
+// MatchFamilies says how a Service gets the wanted families. Its first one cannot be changed.
+func MatchFamilies(have []corev1.IPFamily, want []ipam.Family) string {
+	switch {
+	case len(want) > 1:
+		return "set spec.ipFamilyPolicy to RequireDualStack"
+	case string(have[0]) == string(want[0]):
+		return fmt.Sprintf("set spec.ipFamilyPolicy to SingleStack and spec.ipFamilies to %v", want)
+	default:
+		return fmt.Sprintf("create the Service again with spec.ipFamilyPolicy SingleStack and spec.ipFamilies %v", want)
+	}
 }
 
 // LacksFamily reports whether a Service lacks one of a claim's families. That rules
@@ -88,7 +101,7 @@ func (f Fit) Clash(s *binding.Service, winners []*binding.Service) *backend.Refu
 		}
 		if theirs := f.Traits.TermsOf(w.Service); terms.Policy != theirs.Policy || !maps.Equal(terms.Selector, theirs.Selector) {
 			return backend.Refuse(ipam.ReasonServiceUnsuitable,
-				"to share with Service %q it needs the same spec.externalTrafficPolicy, and under Local the same spec.selector", w.Name)
+				"it differs from Service %q, which has the address: give it the same spec.externalTrafficPolicy, and under Local the same spec.selector", w.Name)
 		}
 	}
 	return nil

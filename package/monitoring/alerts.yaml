@@ -26,6 +26,13 @@ spec:
           annotations:
             summary: "A Service has a reserved address of class {{ $labels.class }} without its claim."
             runbook_url: https://git.example.com/configuration-ipam/docs/runbooks.md#ipamaddressconflict
+        - alert: IPAMHarmfulAddress
+          expr: max by (class, reason) (ipam_harmful_addresses) > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "A claim of class {{ $labels.class }} holds an address that does harm or cannot serve: {{ $labels.reason }}."
+            runbook_url: https://git.example.com/configuration-ipam/docs/runbooks.md#ipamharmfuladdress
         - alert: IPAMClaimLost
           expr: max by (class) (ipam_claims{phase="Lost"}) > 0
           for: 5m
@@ -40,6 +47,13 @@ spec:
           annotations:
             summary: "An address of class {{ $labels.class }} is gone at its cloud."
             runbook_url: https://git.example.com/configuration-ipam/docs/runbooks.md#ipamaddresslost
+        - alert: IPAMCloudWarning
+          expr: max by (class, reason) (ipam_cloud_warnings) > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "An address of class {{ $labels.class }} needs an administrator at its cloud: {{ $labels.reason }}."
+            runbook_url: https://git.example.com/configuration-ipam/docs/runbooks.md#ipamcloudwarning
         - alert: IPAMClaimPending
           expr: time() - min by (class, reason) (ipam_oldest_pending_claim_timestamp_seconds) > 600
           for: 5m

@@ -74,13 +74,13 @@ func waiting(claim *ipam.IPAddressClaim, contract *inner.ClassContract) *compose
 	}
 	switch limit := contract.Spec.MaxPerNamespace; {
 	case reason == ipam.ReasonExhausted:
-		return because("Class %q has no free address for spec.family %s. The claim binds when one appears, oldest claim first.", contract.Name, cmp.Or(claim.Spec.Family, ipam.IPv4))
+		return because("Class %q has no free address for spec.family %s. Ask an administrator to add addresses to it. The claim then binds by itself, oldest claim first.", contract.Name, cmp.Or(claim.Spec.Family, ipam.IPv4))
 	case reason == ipam.ReasonNamespaceLimit && limit != nil:
-		return because("Class %q allows a namespace %d addresses, Released ones included. Ask an administrator to free one or to raise spec.maxPerNamespace.", contract.Name, *limit)
+		return because("Class %q allows a namespace %d addresses, counting those of deleted claims that are still kept. Ask an administrator to free one or to raise spec.maxPerNamespace.", contract.Name, *limit)
 	case reason == ipam.ReasonClassCordoned:
-		return because("Class %q is cordoned and binds no new claims. Use another class, or ask an administrator.", contract.Name)
+		return because("Class %q is cordoned, which closes it to new claims. Create a claim in another class, or ask an administrator to clear its spec.cordoned.", contract.Name)
 	case reason == ipam.ReasonClassDeleting:
-		return because("Class %q is being deleted. Use another class.", contract.Name)
+		return because("Class %q is being deleted. Create a claim in another class.", contract.Name)
 	case reason == ipam.ReasonServiceMustNameClaim:
 		return because("A Service of this namespace has the address. Annotate every such Service with %s=%s, and they keep it.", ipam.AnnotationClaim, claim.Name)
 	case reason == ipam.ReasonRequestNotAllowed:
@@ -88,6 +88,8 @@ func waiting(claim *ipam.IPAddressClaim, contract *inner.ClassContract) *compose
 			"Remove that field to get any address, or ask an administrator to set the class's spec.allowRequestedAddresses.", contract.Name, requested)
 	case reason == ipam.ReasonAddressNotInClass:
 		return because("Class %q does not hand out all of spec.requestedAddresses: %s. Create a claim with the right address and spec.className.", contract.Name, requested)
+	case reason == ipam.ReasonHarmful:
+		return because("The claim asks for an address, or has one set aside, that is not handed out: %s. Create a claim of another name that asks for none.", rules.MessageHarmful)
 	case reason == ipam.ReasonAddressUnavailable && requested != "":
 		return because("Not all of spec.requestedAddresses is free: %s. The claim binds once it is. To get any address instead, remove that field.", requested)
 	case reason == ipam.ReasonAddressUnavailable:
@@ -103,7 +105,7 @@ func waiting(claim *ipam.IPAddressClaim, contract *inner.ClassContract) *compose
 // unavailable reads the same for an entry that is missing and one that is
 // another tenant's.
 func unavailable(claim *ipam.IPAddressClaim) *compose.Cause {
-	what := "The IPAddress that is pre-bound to this claim"
+	what := "The IPAddress that an administrator has set aside for this claim"
 	if claim.Spec.AddressName != "" {
 		what = fmt.Sprintf("IPAddress %q (spec.addressName)", claim.Spec.AddressName)
 	}

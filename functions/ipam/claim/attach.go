@@ -89,7 +89,7 @@ func (a *attacher) loadDriver(class string) bool {
 }
 
 func notBound() *compose.Cause {
-	return compose.Because(compose.Quiet, ipam.ReasonNotBound, "The claim has no address to attach.")
+	return compose.Because(compose.Quiet, ipam.ReasonNotBound, "The claim has no address to attach. Its Bound condition says why.")
 }
 
 // answerUnbound tells the Services of a stuck or Lost claim why they get nothing.
@@ -210,7 +210,7 @@ func (a *attacher) summarise(all []answer) attachment {
 	return out
 }
 
-const conflictMessage = rules.MessageConflict + " An administrator can see which."
+const conflictMessage = rules.MessageConflict + " Ask an administrator, who can see which, to take it from that Service."
 
 func (a *attacher) inConflict() bool {
 	return slices.ContainsFunc(a.entries, func(e *ipam.IPAddress) bool { return len(e.Status.Offenders) > 0 })

@@ -231,6 +231,9 @@ func TestLoadBalancersThatCannotObey(t *testing.T) {
 	onCloud, pinned := ct.WithBinding(binding.Bound, ct.CloudName), ct.Pinned(ct.CloudName)
 	recreate := answers{"lb": pinWith(ipam.ReasonRecreateRequired)}
 	warned := earlier("lb", func(p *inner.PinSpec) { p.Warning = &inner.Warning{Reason: ipam.ReasonRecreateRequired} })
+	public := func(s *corev1.Service) {
+		s.Annotations["service.beta.kubernetes.io/aws-load-balancer-scheme"] = "internet-facing"
+	}
 	leftAgo := func(d time.Duration) *ipam.IPAddress {
 		return ct.With(busy.DeepCopy(), func(e *ipam.IPAddress) {
 			e.Status.IdleSince, e.Status.LastHolder = ct.Ago(d), &ipam.LastHolder{Service: "old"}
@@ -241,7 +244,8 @@ func TestLoadBalancersThatCannotObey(t *testing.T) {
 		"New":        {"A Service with no load balancer is pinned in time.", ct.World{ct.Service("lb", ct.Naming)}, ipam.ReasonAttaching, answers{"lb": pin}, nil},
 		"Building":   {"The cloud gets time to report the association.", ct.World{ct.Service("lb", ct.Naming, pinned, ct.Hostname)}, ipam.ReasonAttaching, answers{"lb": pin}, nil},
 		"Associated": {"Only the cloud's word is success.", ct.World{busy, ct.Service("lb", ct.Naming, pinned, ct.Hostname)}, ipam.ReasonAttached, answers{"lb": pin}, []string{"lb"}},
-		"Live":       {"A live load balancer ignores a new pin.", ct.World{ct.Service("lb", ct.Naming, ct.Hostname)}, ipam.ReasonRecreateRequired, recreate, nil},
+		"Live":       {"A live load balancer ignores a new pin.", ct.World{ct.Service("lb", ct.Naming, ct.Hostname, public)}, ipam.ReasonRecreateRequired, answers{"lb": leave(ipam.ReasonRecreateRequired)}, nil},
+		"Internal":   {"The controller replaces a load balancer whose scheme changes.", ct.World{ct.Service("lb", ct.Naming, ct.Hostname)}, ipam.ReasonAttaching, answers{"lb": pin}, nil},
 		"LivePinned": {"Writing the pin does not change that.", ct.World{ct.Service("lb", ct.Naming, pinned, ct.Hostname), warned}, ipam.ReasonRecreateRequired, recreate, nil},
 		"UsedElsewhere": {
 			"Another use of the address must not be taken for this Service's.",

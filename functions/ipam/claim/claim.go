@@ -15,6 +15,7 @@ import (
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/functions/ipam/compose"
 	"ipam.cozystack.io/configuration-ipam/internal/binding"
+	"ipam.cozystack.io/configuration-ipam/internal/rules"
 )
 
 // queuedRecheck is long because the write that a queued claim waits for wakes it,
@@ -131,6 +132,11 @@ func bound(claim *ipam.IPAddressClaim, b binding.Binding, w compose.World) bindS
 	for _, e := range entries {
 		if e.Status.Phase == ipam.AddressLost {
 			h.phase, h.cause, h.entries = ipam.ClaimLost, lost(e.Name), nil
+		}
+	}
+	for _, e := range h.entries {
+		if meta.IsStatusConditionFalse(e.Status.Conditions, ipam.TypeSafe) {
+			h.cause = compose.Because(compose.Trouble, ipam.ReasonBound, "%s It keeps %s, but %s. Move its Services to a new claim, or ask an administrator.", h.cause.Message, e.Spec.Address, rules.MessageHarmful)
 		}
 	}
 	if h.phase == ipam.ClaimBound && b.Growing(claim) {

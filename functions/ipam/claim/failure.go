@@ -35,7 +35,7 @@ func notInForce(name string, contract *inner.ClassContract, w compose.World) *co
 	found := w.Objects(backend.Selector{APIVersion: ipam.APIVersion, Kind: ipam.ClassKind, Name: name})
 	if len(found) == 0 && contract == nil {
 		return compose.Unmet(ipam.ReasonClassNotFound,
-			"Class %q does not exist. Check spec.className, or ask an administrator to create the class.", name)
+			"Class %q does not exist. Create a claim with the right spec.className, or ask an administrator to create the class.", name)
 	}
 	var status ipam.ClassStatus
 	if len(found) > 0 {
@@ -44,14 +44,18 @@ func notInForce(name string, contract *inner.ClassContract, w compose.World) *co
 	}
 	if trouble := classTroubles[compose.ReasonOf(status.Conditions, ipam.TypeConfigured)]; trouble != "" {
 		return compose.Unmet(ipam.ReasonClassNotReady,
-			"Class %q is not in force: %s. Its Configured condition tells an administrator more.", name, trouble)
+			"Class %q is not ready: %s. %s", name, trouble, askAbout(name))
 	}
-	return compose.Unmet(ipam.ReasonClassNotReady, "Class %q is not in force yet. Its Configured condition tells an administrator why.", name)
+	return compose.Unmet(ipam.ReasonClassNotReady, "Class %q is not ready yet. If this lasts, ask an administrator to run: kubectl ipam why class/%[1]s", name)
 }
 
 func suspended(class string) *compose.Cause {
 	return compose.Unmet(ipam.ReasonClassNotReady,
-		"Class %q is not in force: its pool or advertisement is gone or disabled. Its Configured condition tells an administrator more.", class)
+		"Class %q is not ready: its pool or advertisement at the load balancer is gone or disabled. %s", class, askAbout(class))
+}
+
+func askAbout(class string) string {
+	return "Ask an administrator to run: kubectl ipam why class/" + class
 }
 
 // refusedWrite words a refused write of the provider's to the named Service, or
@@ -78,10 +82,10 @@ func provisioning(e *ipam.IPAddress) *compose.Cause {
 	case compose.ReasonOf(e.Status.Conditions, ipam.TypeBound) == ipam.ReasonCloudError:
 		// A retry may get through, but a quota or bad credentials deserve a warning.
 		return compose.Because(compose.Trouble, ipam.ReasonProvisioning,
-			"The request for an address has failed, and is tried again. Ask an administrator to look at IPAddress %q.", e.Name)
+			"The request for an address has failed, and is tried again. Ask an administrator to run: kubectl ipam why address/%s", e.Name)
 	default:
 		return compose.Unmet(ipam.ReasonProvisioning,
-			"The address is being set up. If this lasts, ask an administrator to look at IPAddress %q.", e.Name)
+			"The address is being set up. If this lasts, ask an administrator to run: kubectl ipam why address/%s", e.Name)
 	}
 }
 
@@ -104,6 +108,6 @@ func (a *attacher) overwritten(s *binding.Service) *compose.Cause {
 		return nil
 	}
 	return compose.Unmet(ipam.ReasonPinRemoved,
-		"The pin keeps being removed from Service %q, whose last writer is %q, so it is now written less and less often. "+
+		"The annotation that asks for the address (the pin) keeps being removed from Service %q, whose last writer is %q, so it is put back less and less often. "+
 			"Make that writer keep annotations and labels that it did not set, or ask an administrator to install the admission policy ipam-keep.", s.Name, cmp.Or(o.Manager, "unknown"))
 }

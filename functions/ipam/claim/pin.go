@@ -2,11 +2,13 @@ package claim
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	inner "ipam.cozystack.io/configuration-ipam/apis/inner/v1alpha1"
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
@@ -18,8 +20,9 @@ import (
 )
 
 // cloudAttachTimeout is how long a cloud may take to report a new load balancer's
-// address as in use, or an old one's as free.
-const cloudAttachTimeout = 5 * time.Minute
+// address as in use, or an old one's as free. Older cloud providers ignore the poll
+// interval that we ask for, and look every ten minutes.
+const cloudAttachTimeout = 15 * time.Minute
 
 // try computes a Service's pin, given the Services that have won before it.
 func (a *attacher) try(st *answer, winners []*binding.Service) {
@@ -123,7 +126,7 @@ func (a *attacher) joint(s *binding.Service) (addresses []inner.GrantedAddress, 
 		}
 		switch p := a.world.Pin(s.Namespace, inner.PinName(name, s.Name)); {
 		case p == nil || p.Spec.Grant == nil || p.Spec.ServiceUID != s.UID:
-			refusal = cmp.Or(refusal, backend.Refuse(ipam.ReasonListIncomplete, "claim %q, which the Service also names, is not bound or not free", name))
+			refusal = cmp.Or(refusal, backend.Refuse(ipam.ReasonListIncomplete, "claim %q, which the Service also names, is missing, not bound or on another Service: create it, or see its conditions", name))
 		case p.Spec.Grant.ClassName != a.contract.Name:
 			refusal = cmp.Or(refusal, backend.Refuse(ipam.ReasonListIncomplete, "the claims that the Service names are of different classes: name claims of one class"))
 		default:
@@ -162,22 +165,48 @@ func (a *attacher) follow(st *answer, winners []*binding.Service) {
 		}
 		// A load balancer that refuses a pin may never try it again.
 		if st.pin.Blocked = a.pinned(st.Service); !st.pin.Blocked {
-			st.pin.Action, st.pin.Entries, st.pin.Annotations, st.pin.Labels = inner.ActionLeave, nil, nil, nil
-			st.pin.Waiting, st.pin.PinRules = true, inner.PinRules{}
+			st.holdBack()
+			st.pin.Waiting = true
 		}
 		return
 	}
 	switch {
 	case st.Spec.Type != corev1.ServiceTypeLoadBalancer:
-		st.warn(compose.Unmet(ipam.ReasonNotLoadBalancer,
-			"Service %q is of type %s. It gets the address when spec.type is LoadBalancer.", st.Name, cmp.Or(st.Spec.Type, corev1.ServiceTypeClusterIP)))
+		a.instruct(st, ipam.ReasonNotLoadBalancer, fmt.Sprintf("Service %q is of type %s, and only a LoadBalancer gets the address.", st.Name, cmp.Or(st.Spec.Type, corev1.ServiceTypeClusterIP)), "")
 	case a.tooLate(st.Service):
-		st.warn(compose.Unmet(ipam.ReasonRecreateRequired,
-			"Service %q has a load balancer that cannot take the address. %s", st.Name, a.traits.AttachRemedy))
+		a.instruct(st, ipam.ReasonRecreateRequired, fmt.Sprintf("Service %q has a load balancer that was made without the address, and cannot take it.", st.Name), a.traits.AttachRemedy)
+		if a.traits.HostnameOnly && !a.pinned(st.Service) {
+			// The pin could not give it the address, and could move it or stop its updates.
+			st.holdBack()
+		}
 	case a.overwritten(st.Service) != nil:
 		st.warn(a.overwritten(st.Service))
 	default:
 		st.cause = a.attaching(st.Service)
+	}
+}
+
+// holdBack keeps a winner's pin from being written.
+func (st *answer) holdBack() {
+	st.pin.Action, st.pin.Entries, st.pin.Annotations, st.pin.Labels, st.pin.PinRules = inner.ActionLeave, nil, nil, nil, inner.PinRules{}
+}
+
+// instruct tells a tenant how a Service becomes a LoadBalancer that has its pin from the
+// start, after a first step if there is one. Steps that name the backend stay off the claim.
+func (a *attacher) instruct(st *answer, reason ipam.Reason, problem, first string) {
+	// The API server drops the class when the type changes, and takes one only with that change.
+	class := cmp.Or(a.traits.LoadBalancerClass, ptr.Deref(st.Spec.LoadBalancerClass, ""), a.traits.UsualClass)
+	steps := "set spec.type to LoadBalancer"
+	if class != "" {
+		steps += " and, in the same edit, spec.loadBalancerClass to " + class
+	}
+	if first == "" {
+		st.warn(compose.Unmet(reason, "%s To attach it, %s.", problem, steps))
+	} else {
+		st.warn(compose.Unmet(reason, "%s %s Once it has the label %s, %s.", problem, first, ipam.LabelClass, steps))
+	}
+	if class != "" || first != "" {
+		st.cause = compose.Unmet(reason, "%s For the steps, run: kubectl events --for service/%s -n %s", problem, st.Name, st.Namespace)
 	}
 }
 
@@ -189,7 +218,7 @@ func (a *attacher) obstacle(s *binding.Service, winners []*binding.Service) *com
 		}
 	}
 	inUse := compose.Unmet(ipam.ReasonAddressInUse,
-		"Something else still has the address. Service %q gets it once it is free; an administrator can see who has it.", s.Name)
+		"Something else still has the address. Service %q gets it once it is free. Ask an administrator, who can see what has it, to free it.", s.Name)
 	leaving := compose.Unmet(ipam.ReasonDetaching, "Another Service is giving up the address. Service %q gets it then.", s.Name)
 	for _, e := range a.entriesFor(s) {
 		if len(e.Status.Offenders) > 0 {
@@ -225,6 +254,7 @@ func (a *attacher) unknownUser(ref ipam.ServiceReference) bool {
 // a backend that reads the pin only once.
 func (a *attacher) tooLate(s *binding.Service) bool {
 	last := a.lastPin(s).Warning
+	replacer, replaces := a.driver.(backend.Replacer)
 	switch {
 	case a.traits.AttachRemedy == "", !s.Balanced():
 		// The backend follows a new pin, or has yet to read any.
@@ -233,10 +263,10 @@ func (a *attacher) tooLate(s *binding.Service) bool {
 		// The Service's status shows an address, and it is not the claim's.
 		return true
 	case !a.pinned(s):
-		// The load balancer was made with no pin of ours.
-		return true
+		// Unless the Service has a pin of its own, the load balancer was made with none.
+		return len(a.driver.Requested(s)) == 0 && (!replaces || !replacer.MayReplace(s))
 	case last != nil && last.Reason == ipam.ReasonRecreateRequired:
-		// It was, and writing the pin since has not changed that.
+		// The wait below has ended before.
 		return true
 	default:
 		// It may have been made with the pin. Only the cloud can tell, and it takes a while.

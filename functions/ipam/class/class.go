@@ -61,10 +61,9 @@ func DecideAt(class *ipam.IPAddressClass, in *input.Provisioner, w compose.World
 		r.requireKinds(apply)
 	}
 
-	out.Healthy = obstacle == nil
-	out.Conditions = []compose.Condition{cmp.Or(obstacle, allWell(&next.contract)).As(ipam.TypeConfigured, out.Healthy), inRange(class)}
+	out.Healthy, out.Status = obstacle == nil, status(class, &next.contract)
+	out.Conditions = []compose.Condition{cmp.Or(obstacle, allWell(&next.contract)).As(ipam.TypeConfigured, out.Healthy), inRange(class), safe(class, out.Status.Skipped)}
 	out.Objects = slices.Concat(apply, stored.update(next.contract, ranges, out.KeepRest).objects(class))
-	out.Status = status(class, &next.contract)
 	return out
 }
 
@@ -172,25 +171,4 @@ func refuseSecondFamily(class *ipam.IPAddressClass, driver backend.Driver, befor
 	return compose.Unmet(ipam.ReasonPreferDualStack,
 		"With a second family, the load balancer would add an address of its choice to each Service that has spec.ipFamilyPolicy PreferDualStack; this class has %d. "+
 			"Set them to SingleStack, or put the new family in a class of its own. They carry the label %s=%s.", census.PreferDualStack, ipam.LabelClass, class.Name)
-}
-
-func status(class *ipam.IPAddressClass, c *inner.ContractSpec) ipam.ClassStatus {
-	s := ipam.ClassStatus{Provisioner: c.Provisioner, Capabilities: c.Capabilities, Ranges: c.Served}
-	if c.Provisioner == "" {
-		return s
-	}
-	size := iprange.Of(c.Allocatable...).Count()
-	s.Capacity = &ipam.Capacity{Total: size, Counts: ipam.Counts{Free: size}}
-	if census := class.Status.Observed; census != nil {
-		s.Capacity = &ipam.Capacity{Total: iprange.AddCounts(size, census.Extra), Counts: census.Counts, ByFamily: census.ByFamily}
-	}
-	return s
-}
-
-func inRange(class *ipam.IPAddressClass) compose.Condition {
-	if census := class.Status.Observed; census != nil && len(census.Outside) > 0 {
-		return compose.Because(compose.News, ipam.ReasonOutOfRange,
-			"Entries lie outside the class's ranges, and are kept: %s.", rules.List(census.Outside)).As(ipam.TypeInRange, false)
-	}
-	return compose.Because(compose.Quiet, ipam.ReasonInRange, "No entry lies outside the class's ranges.").As(ipam.TypeInRange, true)
 }

@@ -36,7 +36,7 @@ func TestClassesInForce(t *testing.T) {
 		"CIDR": {reason: "The pool has the whole CIDR, and claims get all but its ends.", class: listing(ct.Public, ct.Range), want: slash24},
 		"AsTyped": {
 			reason: "Spelling and order do not matter, and counts saturate.", class: listing(ct.Public, "2001:0DB8::/32", " 192.0.2.4 - 192.0.2.5"),
-			want: offer{inner.BackingPool, all, list{small[0], "2001:db8::/32"}, list{small[0], "2001:db8::/32"}, iprange.MaxCount, pooled},
+			want: offer{inner.BackingPool, all, list{small[0], "2001:db8::/32"}, list{small[0], "2001:db8::1-2001:db8:ffff:ffff:ffff:ffff:ffff:ffff"}, iprange.MaxCount, pooled},
 		},
 		"IPv6": {
 			reason: "The families follow the ranges.", class: listing(ct.Public, ct.V6),

@@ -16,6 +16,8 @@ type backingState struct {
 	lost bool
 	// takeable is set if a claim may take the entry in spite of the trouble.
 	takeable bool
+	// notice needs an administrator, though the address is ready for use.
+	notice *compose.Cause
 	// givingBack is set while a released address has yet to be given back.
 	givingBack *compose.Cause
 }
@@ -41,7 +43,7 @@ func (d *decider) backing(release bool) backingState {
 	}
 	if d.contract.Backing == inner.BackingPool && !rules.Confirmed(d.contract).Contains(d.address) && !observed(d.entry).ServedOutside {
 		return backingState{trouble: compose.Unmet(ipam.ReasonNotServed,
-			"The pool of class %q does not cover the address yet. If this lasts, another class or pool has it: write the entry there.", d.entry.Spec.ClassName)}
+			"The pool of class %q does not cover the address yet. If this lasts, another class or pool has it: delete this entry, and create it in a class that covers the address.", d.entry.Spec.ClassName)}
 	}
 	return backingState{}
 }
@@ -53,20 +55,20 @@ func (d *decider) unservable() *compose.Cause {
 		return compose.Unmet(reason, "Class %q %s", spec.ClassName, rest)
 	}
 	if d.contract == nil {
-		return because(ipam.ReasonClassNotFound, "does not exist or is not in force. Create it, or see its Configured condition.")
+		return because(ipam.ReasonClassNotFound, "does not exist or is not in force. Create it, or if it exists, do what its Configured condition says.")
 	}
 	adopted, cloud := spec.Source.ProviderRef != nil, d.contract.Backing == inner.BackingCloud
 	switch {
 	case adopted && !d.contract.Can(ipam.CanAdopt):
-		return because(ipam.ReasonAdoptUnsupported, "cannot adopt. Write the entry with spec.address and no spec.source.providerRef.")
+		return because(ipam.ReasonAdoptUnsupported, "cannot adopt. Delete this entry, and create one with spec.address and no spec.source.providerRef.")
 	case observed(d.entry).DuplicateOf != "" && (adopted || d.ref == nil || d.ref.PreBound()):
 		return compose.Unmet(ipam.ReasonDuplicate, "IPAddress %q is the same address. Delete this entry.", observed(d.entry).DuplicateOf)
 	case adopted:
 		return nil
 	case !cloud && (!d.address.IsValid() || spec.Handle != ""):
-		return because(ipam.ReasonInvalidSource, "is not a cloud's. Write the entry with spec.address and no spec.handle.")
+		return because(ipam.ReasonInvalidSource, "is not a cloud's. Delete this entry, and create one with spec.address and no spec.handle.")
 	case cloud && spec.Handle == "" && (d.address.IsValid() || !d.contract.Can(ipam.CanAllocate)):
-		return because(ipam.ReasonInvalidSource, "cannot allocate this address. Write the entry with spec.source.providerRef to adopt it.")
+		return because(ipam.ReasonInvalidSource, "cannot allocate this address. Delete this entry, and create one with spec.source.providerRef to adopt it.")
 	default:
 		return nil
 	}

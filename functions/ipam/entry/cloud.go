@@ -1,12 +1,10 @@
 package entry
 
 import (
-	"encoding/json"
-	"slices"
-	"strings"
+	"cmp"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/functions/ipam/compose"
@@ -18,6 +16,8 @@ const (
 	cloudKey = "address"
 	// Cloud providers look every ten minutes by default, and Attached waits on them.
 	pollInterval = "1m"
+	// lookAgainEvery is how often a provider is made to read an address that seems to be missing.
+	lookAgainEvery = 3 * time.Second
 )
 
 // The management policies of a cloud address's three ages. Only Observe alone
@@ -32,48 +32,6 @@ type managedSpec struct {
 	ManagementPolicies []string                         `json:"managementPolicies"`
 	ForProvider        any                              `json:"forProvider"`
 	ProviderConfigRef  *backend.ProviderConfigReference `json:"providerConfigRef,omitempty"`
-}
-
-// A managed is a live managed resource, as far as all clouds agree on it.
-type managed struct {
-	backend.CloudState
-
-	handle   string
-	policies []string
-	deleting bool
-	// synced is nil until the cloud's provider has seen the present spec.
-	synced *metav1.Condition
-}
-
-func readManaged(driver backend.Cloud, o *backend.Observed) *managed {
-	if o == nil {
-		return nil
-	}
-	var status struct {
-		AtProvider json.RawMessage    `json:"atProvider"`
-		Conditions []metav1.Condition `json:"conditions"`
-	}
-	// With no status to read, the cloud has not answered.
-	_ = json.Unmarshal(o.Status, &status)
-	m := &managed{CloudState: driver.ReadResource(status.AtProvider), handle: o.Annotations[crossplane.AnnotationExternalName], deleting: o.DeletionTimestamp != nil}
-	if spec := compose.SpecOf[managedSpec](o); spec != nil {
-		m.policies = spec.ManagementPolicies
-	}
-	if c := meta.FindStatusCondition(status.Conditions, crossplane.TypeSynced); c != nil && (c.ObservedGeneration == 0 || c.ObservedGeneration == o.Generation) {
-		m.synced = c
-	}
-	return m
-}
-
-func (m *managed) under(policies []string) bool {
-	return m != nil && slices.Equal(m.policies, policies)
-}
-
-func (m *managed) failure() string {
-	if m == nil || m.synced == nil || m.synced.Status != metav1.ConditionFalse {
-		return ""
-	}
-	return m.synced.Message
 }
 
 // cloud runs the life of a cloud address: created, recorded in the entry's
@@ -94,14 +52,20 @@ func (d *decider) cloud(driver backend.Cloud, release bool) backingState {
 
 	f := d.cloudBacking(live)
 	d.out.Status.Cloud = &ipam.CloudStatus{InUse: live != nil && live.InUse && !f.lost}
+	f.notice = d.leak(resource, live)
 	switch {
 	case release:
 		d.out.Status.Verdict = nil
-		f.givingBack = d.giveBack(resource, live, f.lost)
+		// The entry stays for as long as it reports a leak.
+		f.givingBack = cmp.Or(d.giveBack(resource, live, f.lost), f.notice)
 	case d.entry.CloudHandle() == "":
 		d.composeManaged(resource, policiesCreate)
 	default:
 		d.composeManaged(resource, policiesWatch)
+	}
+	if live.doubted(d.now) && len(d.out.Objects) > 0 {
+		d.out.Objects[0].Metadata.Annotations[crossplane.AnnotationLookAgain] = d.now.Truncate(lookAgainEvery).UTC().Format(time.RFC3339)
+		d.out.RecheckIn(lookAgainEvery)
 	}
 	if *d.out.Status.Cloud == (ipam.CloudStatus{}) {
 		d.out.Status.Cloud = nil
@@ -116,12 +80,16 @@ func (d *decider) cloudBacking(live *managed) backingState {
 		return backingState{lost: true, trouble: compose.Unmet(ipam.ReasonAddressLost, format, args...)}
 	}
 	switch {
-	case handle != "" && strings.Contains(failure, crossplane.MessageNotFound):
+	case live.doubted(d.now):
+		return backingState{trouble: compose.Unmet(ipam.ReasonProvisioning, "The cloud does not show the new address yet. It is asked again for up to five minutes.")}
+	case handle != "" && live.missing():
 		return lost("The cloud has no address %q, and no other will take its place. Recover it at the cloud, or delete the claim and this entry.", handle)
 	case answered && d.address.IsValid() && live.Address != d.address:
 		return lost("At the cloud %q is %s, not %s. Delete the claim and this entry, and adopt the new address if you want it.", handle, live.Address, d.address)
 	case answered && !d.address.IsValid() && observed(d.entry).DuplicateOf == "":
 		d.out.Status.Verdict = &ipam.Verdict{Action: ipam.ActionRecord, Generation: d.entry.Generation, Address: live.Address.String(), Handle: live.handle}
+	case answered && live.Owned != "":
+		return backingState{trouble: compose.Unmet(ipam.ReasonOwnedByCloud, "%s", live.Owned)}
 	case answered && failure == "" && live.synced != nil && live.under(policiesWatch) && !live.deleting:
 		return backingState{}
 	}
@@ -130,7 +98,7 @@ func (d *decider) cloudBacking(live *managed) backingState {
 		// Only the cloud's word that the address is back ends a loss.
 		return lost("%s", c.Message)
 	}
-	if failure != "" {
+	if live.failing() {
 		return backingState{trouble: cloudError()}
 	}
 	return backingState{trouble: compose.Unmet(ipam.ReasonProvisioning, "Waiting for the cloud's provider to report the address.")}
@@ -140,7 +108,7 @@ func (d *decider) cloudBacking(live *managed) backingState {
 // entry's status on every retry.
 func cloudError() *compose.Cause {
 	return compose.Unmet(ipam.ReasonCloudError,
-		"The cloud's provider reports an error. See the Synced condition of the managed resource that has this entry's name.")
+		"The cloud's provider reports an error. To read it, run kubectl describe on the managed resource that has this entry's name: its Synced condition and its events have the cloud's words.")
 }
 
 // giveBack returns nil once the cloud has no address left that is ours. The
@@ -163,7 +131,7 @@ func (d *decider) giveBack(resource backend.Managed, live *managed, lost bool) *
 	switch {
 	case status.InUse:
 		return stillInUse()
-	case live.failure() != "" && !lost:
+	case live.failure() != "" && !lost && !live.missing():
 		return cloudError()
 	default:
 		return compose.Unmet(ipam.ReasonReclaiming, "The claim was deleted, and the address is being given back to the cloud.")
@@ -179,6 +147,9 @@ func releasePolicies(live *managed, recorded, lost bool) []string {
 	case mayDelete && live.deleting:
 		// It has been dropped already.
 		return nil
+	case live.creating():
+		// Dropped now, it could leave an address behind with nothing to tell of it.
+		return policiesCreate
 	case mayDelete && !recorded:
 		// Nobody has had the address, if the cloud has made one at all.
 		return nil

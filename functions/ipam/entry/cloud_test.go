@@ -2,6 +2,9 @@ package entry
 
 import (
 	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	ct "ipam.cozystack.io/configuration-ipam/functions/ipam/compose/composetest"
@@ -161,4 +164,48 @@ func TestACloudEntryOutlivesAMissingClass(t *testing.T) {
 	ct.Equal(t, "Deleting the entry would leave the address at the cloud.", ruling{released, ipam.ReasonClassNotFound, ""}, rulingOf(t, out))
 	ct.Equal(t, "The resource stays.", true, out.KeepRest)
 	ct.Equal(t, "What was known of the cloud stays.", &ipam.CloudStatus{InUse: true}, out.Status.Cloud)
+}
+
+func requested(ago time.Duration) func(*elasticIP) {
+	return func(r *elasticIP) {
+		r.CreationTimestamp = *ct.Ago(time.Hour)
+		ct.Annotated(r, crossplane.AnnotationCreated, ct.Ago(ago).Format(time.RFC3339))
+	}
+}
+
+func TestAProviderThatAsksTwice(t *testing.T) {
+	fresh := func(changes ...func(*ipam.IPAddress)) *ipam.IPAddress {
+		return ct.With(ct.Entry(ct.V4, ct.Held, ct.Unanswered), changes...)
+	}
+	asked := func(ago time.Duration, leak bool) *ipam.CloudStatus {
+		return &ipam.CloudStatus{RequestedAt: ct.Ago(ago), PossibleLeak: leak}
+	}
+	showing := func(s *ipam.CloudStatus) func(*ipam.IPAddress) { return func(e *ipam.IPAddress) { e.Status.Cloud = s } }
+	refused := func(e *ipam.IPAddress) {
+		e.Status.Conditions = []metav1.Condition{{Type: ipam.TypeBound, Reason: string(ipam.ReasonCloudError)}}
+	}
+	checked := func(e *ipam.IPAddress) { ct.Annotated(e, ipam.AnnotationLeakChecked, "true") }
+	waiting, leak := ruling{pending, ipam.ReasonProvisioning, ""}, &ipam.CloudStatus{PossibleLeak: true}
+	first, second := ct.World{eip(policiesCreate, requested(time.Hour))}, ct.World{eip(policiesCreate, requested(time.Minute))}
+	held := ct.World{eip(policiesWatch, at(ct.V4), synced)}
+	runCloudCases(t, map[string]cloudCase{
+		"Once":       {"The first request is noted.", fresh(), first, waiting, creating, asked(time.Hour, false)},
+		"Twice":      {"A second one may have left an address.", fresh(showing(asked(time.Hour, false))), second, waiting, creating, asked(time.Minute, true)},
+		"Missed":     {"So may a late one, if Crossplane was down for the first.", fresh(), second, waiting, creating, asked(time.Minute, true)},
+		"AfterError": {"Bad credentials explain a late one.", fresh(refused), second, waiting, creating, asked(time.Minute, false)},
+		"Reported":   {"The claim still binds.", ct.Entry(ct.V4, ct.Held, ct.AtCloud, showing(leak)), held, ruling{bound, ipam.ReasonPossibleLeak, ipam.ActionConfirm}, watching, leak},
+		"Checked":    {"The annotation ends the report.", ct.Entry(ct.V4, ct.Held, ct.AtCloud, showing(leak), checked), held, ruling{bound, ipam.ReasonBound, ipam.ActionConfirm}, watching, nil},
+		"Underway": {
+			"A request is seen to its end, though the claim has gone.", ct.Entry(ct.V4, abandoned, ct.Unanswered), first,
+			ruling{released, ipam.ReasonReclaiming, ""}, creating, asked(time.Hour, false),
+		},
+	})
+}
+
+func TestANewAddressThatSeemsMissing(t *testing.T) {
+	recorded := ct.Entry(ct.V4, ct.Held, ct.AtCloud)
+	runCloudCases(t, map[string]cloudCase{
+		"Doubted":  {"A cloud is eventually consistent.", recorded, ct.World{eip(policiesWatch, gone, requested(time.Minute))}, ruling{pending, ipam.ReasonProvisioning, ""}, watching, nil},
+		"Believed": {"But not for ever.", recorded, ct.World{eip(policiesWatch, gone, requested(6*time.Minute))}, ruling{lost, ipam.ReasonAddressLost, ""}, watching, nil},
+	})
 }

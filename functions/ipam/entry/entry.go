@@ -55,7 +55,7 @@ func Decide(e *ipam.IPAddress, w compose.World, now time.Time) compose.Outcome[i
 		cause = d.unbound()
 	}
 	bound := d.out.Status.Phase == ipam.AddressBound
-	d.out.Conditions = []compose.Condition{cause.As(ipam.TypeBound, bound), d.conflict(), d.inRange()}
+	d.out.Conditions = []compose.Condition{cause.As(ipam.TypeBound, bound), d.conflict(), d.inRange(), d.safe()}
 	d.out.Healthy = d.out.Status.Phase != ipam.AddressPending && d.out.Status.Phase != ipam.AddressLost && d.out.Status.Phase != ipam.AddressConflict
 	return d.out
 }
@@ -73,6 +73,11 @@ func (d *decider) unclaimed() *compose.Cause {
 
 func (d *decider) unbound() *compose.Cause {
 	b := d.backing(false)
+	if harm := d.harm(); harm != nil && !b.lost {
+		// The Safe condition posts the event.
+		harm.Tone = compose.Quiet
+		b = backingState{trouble: harm}
+	}
 	if b.trouble == nil || b.takeable {
 		d.setVerdict(ipam.ActionOffer)
 	}
@@ -87,6 +92,9 @@ func (d *decider) unbound() *compose.Cause {
 	case b.trouble != nil:
 		d.out.Status.Phase = ipam.AddressPending
 		return b.trouble
+	}
+	if b.notice != nil {
+		return b.notice
 	}
 	if d.ref.PreBound() {
 		return compose.Because(compose.Quiet, ipam.ReasonPreBound, "Only claim %s can take the address.", d.out.Status.Claim)
@@ -121,6 +129,8 @@ func (d *decider) held() *compose.Cause {
 	switch {
 	case d.letGo():
 		return letGoCause()
+	case b.notice != nil:
+		return b.notice
 	case observed(d.entry).ClaimMissing:
 		return compose.Unmet(ipam.ReasonClaimMissing,
 			"Claim %s is missing, and the address is kept for it. Restore the claim, or annotate this entry with %s=true and clear spec.claimRef.", d.out.Status.Claim, ipam.AnnotationForce)

@@ -1,6 +1,7 @@
 package entry
 
 import (
+	"cmp"
 	"time"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
@@ -25,7 +26,7 @@ func (d *decider) released() *compose.Cause {
 		d.out.Status.Phase = ipam.AddressLost
 		return f.trouble
 	case wait != nil:
-		return wait
+		return cmp.Or(f.notice, wait)
 	case f.givingBack != nil:
 		return f.givingBack
 	}

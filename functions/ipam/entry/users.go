@@ -100,5 +100,5 @@ func (d *decider) conflict() compose.Condition {
 	}
 	d.out.Status.Phase = ipam.AddressConflict
 	return compose.Unmet(ipam.ReasonConflict,
-		"Service %s has the address without its claim. Remove the Service's own pin or external IP, or delete it.", rules.List(names)).As(ipam.TypeConflict, true)
+		"Service %s has the address without its claim. %s", rules.List(names), rules.MessageEndConflict).As(ipam.TypeConflict, true)
 }

@@ -14,7 +14,6 @@ import (
 	inner "ipam.cozystack.io/configuration-ipam/apis/inner/v1alpha1"
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/internal/binding"
-	"ipam.cozystack.io/configuration-ipam/internal/iprange"
 	"ipam.cozystack.io/configuration-ipam/internal/rules"
 	"ipam.cozystack.io/configuration-ipam/providers/ipam/view"
 )
@@ -63,9 +62,9 @@ type Class struct {
 type planner struct {
 	Class
 
-	spec        *inner.ContractSpec
-	allocatable iprange.Set
-	cursors     map[ipam.Family]*cursor
+	spec    *inner.ContractSpec
+	supply  rules.Supply
+	cursors map[ipam.Family]*cursor
 	// spares are the Available entries, lowest address first.
 	spares   map[ipam.Family][]*ipam.IPAddress
 	promised map[string]bool
@@ -77,11 +76,13 @@ type planner struct {
 // skipped, and holds nothing back from those behind it. Those that request an
 // address come before all others, which could take it and would do with another.
 func Plan(class Class, waiters []*view.Claim) []Proposal {
+	// Read before the supply, so that a change in between shows in the next plan.
+	clusterChanges := class.View.ClusterChanges()
 	p := &planner{
-		Class: class, spec: &class.Contract.Spec, allocatable: iprange.Of(class.Contract.Spec.Allocatable...),
+		Class: class, spec: &class.Contract.Spec, supply: rules.SupplyOf(&class.Contract.Spec, class.View.InCluster()),
 		spares: map[ipam.Family][]*ipam.IPAddress{}, promised: map[string]bool{}, intents: map[string][]string{},
 	}
-	p.cursors = cmp.Or(class.Position, &Position{}).resume(class.View, class.Contract, p.allocatable)
+	p.cursors = cmp.Or(class.Position, &Position{}).resume(class.View, class.Contract, clusterChanges, p.supply)
 	// A proposal becomes a binding and then an entry. Reading them in that order misses none.
 	for _, o := range class.Open {
 		p.promise(o)
@@ -90,7 +91,7 @@ func Plan(class Class, waiters []*view.Claim) []Proposal {
 		p.intents[c.Namespace] = append(p.intents[c.Namespace], c.Binding.Attempted()...)
 	}
 	spares := slices.DeleteFunc(class.View.Unbound(class.Contract.Name), func(e *ipam.IPAddress) bool {
-		return !rules.Spare(class.View, e, p.allocatable)
+		return !rules.Spare(class.View, e, p.supply)
 	})
 	slices.SortStableFunc(spares, func(a, b *ipam.IPAddress) int { return binding.AddressOf(a).Compare(binding.AddressOf(b)) })
 	for _, e := range spares {
@@ -187,7 +188,9 @@ func (p *planner) any(family ipam.Family) (Pick, bool) {
 	if p.spec.Backing == inner.BackingCloud {
 		return Pick{Name: p.NewName(), Origin: ipam.OriginNew}, p.spec.Can(ipam.CanAllocate)
 	}
-	a, found := p.cursors[family].first(func(a netip.Addr) bool { return p.View.Taken(a) || p.promised[binding.EntryName(a)] })
+	a, found := p.cursors[family].first(func(a netip.Addr) bool {
+		return !p.supply.Contains(a) || p.View.Taken(a) || p.promised[binding.EntryName(a)]
+	})
 	if !found {
 		return Pick{}, false
 	}

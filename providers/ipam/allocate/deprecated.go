@@ -1,6 +1,7 @@
 package allocate
 
 import (
+	inner "ipam.cozystack.io/configuration-ipam/apis/inner/v1alpha1"
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/internal/iprange"
 	"ipam.cozystack.io/configuration-ipam/internal/rules"
@@ -16,7 +17,7 @@ type Offer = Proposal
 //
 // Deprecated: Plan applies this rule.
 func Spare(v *view.View, e *ipam.IPAddress, allocatable iprange.Set) bool {
-	return rules.Spare(v, e, allocatable)
+	return rules.Spare(v, e, rules.SupplyOf(&inner.ContractSpec{Allocatable: allocatable.Strings()}, v.InCluster()))
 }
 
 // OriginOf says what an entry is while no claim holds it.

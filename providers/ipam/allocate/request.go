@@ -6,6 +6,7 @@ import (
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/internal/binding"
+	"ipam.cozystack.io/configuration-ipam/internal/iprange"
 	"ipam.cozystack.io/configuration-ipam/internal/rules"
 	"ipam.cozystack.io/configuration-ipam/providers/ipam/view"
 )
@@ -28,12 +29,14 @@ func (p *planner) requested(c *view.Claim, a netip.Addr) (*Pick, ipam.Reason) {
 	}
 	for _, e := range entries {
 		// Outside the ranges, only what an administrator has added is handed out.
-		if p.allocatable.Contains(a) || rules.Spare(p.View, e, p.allocatable) {
+		if p.supply.Contains(a) || rules.Spare(p.View, e, p.supply) {
 			return p.existing(e, c)
 		}
 	}
 	switch name := binding.EntryName(a); {
-	case !p.allocatable.Contains(a):
+	case p.supply.Harms.Of(a) != "" && iprange.Of(p.spec.Ranges...).Contains(a):
+		return nil, ipam.ReasonHarmful
+	case !p.supply.Contains(a):
 		return nil, ipam.ReasonAddressNotInClass
 	case p.View.Taken(a), p.promised[name]:
 		return nil, ipam.ReasonAddressUnavailable

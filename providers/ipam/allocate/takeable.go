@@ -30,9 +30,12 @@ func Takeable(v *view.View, e *ipam.IPAddress, c *view.Claim) (bool, ipam.Reason
 	}
 }
 
-// MayTake is Takeable, and also lets a claim have an address that it requests and
-// that its own namespace has released.
+// MayTake is Takeable under a class, which gives no claim a harmful address. It also
+// lets a claim have an address that it requests and that its own namespace has released.
 func MayTake(v *view.View, e *ipam.IPAddress, c *view.Claim, contract *inner.ContractSpec, now time.Time) (bool, ipam.Reason) {
+	if rules.HarmsOf(contract, v.InCluster()).Of(binding.AddressOf(e)) != "" {
+		return false, ipam.ReasonHarmful
+	}
 	if a := binding.AddressOf(e); !e.Spec.ClaimRef.Released() || !a.IsValid() || binding.Requested(c.IPAddressClaim, binding.FamilyOf(a)) != a {
 		return Takeable(v, e, c)
 	}

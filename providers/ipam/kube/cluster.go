@@ -64,6 +64,9 @@ func (c *cluster) Warn(s *corev1.Service, reason ipam.Reason, message string) {
 // slim drops what takes most of an object's memory and is never read. Since
 // every write is a difference, nothing is lost by it.
 func slim(o reconciler.Object, err error) error {
+	if node, ok := o.(*corev1.Node); ok {
+		node.Labels, node.Annotations, node.Status = nil, nil, corev1.NodeStatus{Addresses: node.Status.Addresses}
+	}
 	_, isService := o.(*corev1.Service)
 	var last []metav1.ManagedFieldsEntry
 	for _, m := range o.GetManagedFields() {

@@ -13,7 +13,9 @@ import (
 	"github.com/crossplane/crossplane-runtime/v2/pkg/logging"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	kerrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -47,7 +49,7 @@ var workers = map[view.Kind]int{view.ClassWork: 8, view.ClaimWork: 100, view.Ent
 // Scheme returns the kinds that the provider reads and writes.
 func Scheme() (*runtime.Scheme, error) {
 	s := runtime.NewScheme()
-	return s, errors.Join(corev1.AddToScheme(s), ipam.AddToScheme(s), inner.AddToScheme(s), historyapi.AddToScheme(s))
+	return s, errors.Join(corev1.AddToScheme(s), networkingv1.AddToScheme(s), ipam.AddToScheme(s), inner.AddToScheme(s), historyapi.AddToScheme(s))
 }
 
 // CacheOptions returns the options for the manager's cache.
@@ -98,6 +100,7 @@ func NewController(mgr manager.Manager, log logging.Logger, bound func(class str
 // a taken address look free.
 func (c *Controller) Start(ctx context.Context) error {
 	for _, kind := range []client.Object{
+		&corev1.Node{}, &networkingv1.ServiceCIDR{},
 		&ipam.IPAddressClass{}, &ipam.IPAddress{}, &ipam.IPAddressClaim{}, &inner.ClassContract{}, &inner.ServicePin{}, &corev1.Service{},
 		&corev1.Namespace{},
 	} {
@@ -128,12 +131,18 @@ func (c *Controller) watch(ctx context.Context, kind client.Object) error {
 	var said string
 	if err := wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
 		var err error
-		if informer, err = c.informers.GetInformer(ctx, kind); err != nil && err.Error() != said {
+		informer, err = c.informers.GetInformer(ctx, kind)
+		if _, optional := kind.(*networkingv1.ServiceCIDR); optional && meta.IsNoMatchError(err) {
+			c.log.Info("This cluster serves no ServiceCIDR, so of its range for Services only the API server's address is skipped")
+			informer = nil
+			return true, nil
+		}
+		if err != nil && err.Error() != said {
 			said = err.Error()
 			c.log.Info("Waiting for a kind to be served", "cause", said)
 		}
 		return err == nil, nil
-	}); err != nil {
+	}); err != nil || informer == nil {
 		return err
 	}
 

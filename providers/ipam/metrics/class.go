@@ -14,10 +14,14 @@ func (s scrape) class(class *ipam.IPAddressClass) {
 	if contract == nil {
 		return
 	}
+	inCluster := s.view.InCluster()
+	for _, held := range rules.HeldHarmful(s.view, contract, inCluster) {
+		s.gauge(harmful, held.Count, class.Name, string(held.Reason))
+	}
 	// By family: a /64 would hide a full /24 beside it.
 	// With no range, as at a cloud, there is no size to run out of.
 	for _, family := range ipam.Dual.Singles() {
-		if census := rules.Count(s.view, contract, family); census.Allocatable > 0 {
+		if census := rules.Count(s.view, contract, inCluster, family); census.Allocatable > 0 {
 			s.gauge(capacity, census.Total(), class.Name, string(family))
 			s.gauge(free, census.Free, class.Name, string(family))
 		}

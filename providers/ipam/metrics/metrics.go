@@ -25,8 +25,12 @@ var (
 		"Addresses that the class's ranges hand out, plus its entries outside them.", "class", "family")
 	free = describe("ipam_class_free_addresses",
 		"Addresses that a new claim could get.", "class", "family")
+	harmful = describe("ipam_harmful_addresses",
+		"Addresses that claims hold and that the class would not hand out now, such as a node's.", "class", "reason")
 	entries = describe("ipam_entries",
 		"IPAddresses by phase.", "class", "phase")
+	cloudWarnings = describe("ipam_cloud_warnings",
+		"Entries for which an administrator has to act at the cloud, by the reason of their Bound condition.", "class", "reason")
 	holdings = describe("ipam_namespace_addresses",
 		"Addresses that a namespace holds: attached, idle or released.", "class", "claim_namespace", "state")
 	claims = describe("ipam_claims",
@@ -55,7 +59,7 @@ type Collector struct {
 
 // Describe sends the description of every metric.
 func (c Collector) Describe(out chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{active, configured, cordoned, capacity, free, entries, holdings, claims, pending, oldestPending, unattached, misaddressed} {
+	for _, d := range []*prometheus.Desc{active, configured, cordoned, capacity, free, harmful, entries, cloudWarnings, holdings, claims, pending, oldestPending, unattached, misaddressed} {
 		out <- d
 	}
 	c.BindTimes.byClass.Describe(out)

@@ -2,12 +2,14 @@ package metrics
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/internal/rules"
 )
 
 // notReconciled is the reason of a claim that Crossplane has not answered.
@@ -37,10 +39,15 @@ func (s scrape) cells(d *prometheus.Desc, values map[cell]int64) {
 func (s scrape) entries(all []*ipam.IPAddress) {
 	counts := zeroes(s, ipam.AddressPending, ipam.AddressAvailable, ipam.AddressBound, ipam.AddressReleased,
 		ipam.AddressConflict, ipam.AddressLost, ipam.AddressUnclaimed)
+	warnings := zeroes(s, rules.CloudWarnings...)
 	for _, e := range all {
+		if bound := meta.FindStatusCondition(e.Status.Conditions, ipam.TypeBound); bound != nil && slices.Contains(rules.CloudWarnings, ipam.Reason(bound.Reason)) {
+			warnings[cell{s.classLabel(e.Spec.ClassName), bound.Reason}]++
+		}
 		counts[cell{s.classLabel(e.Spec.ClassName), string(cmp.Or(e.Status.Phase, ipam.AddressPending))}]++
 	}
 	s.cells(entries, counts)
+	s.cells(cloudWarnings, warnings)
 }
 
 func (s scrape) claims() {

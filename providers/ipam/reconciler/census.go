@@ -37,10 +37,12 @@ func (r *Reconciler) takeCensus(ctx context.Context, class *ipam.IPAddressClass,
 }
 
 func (r *Reconciler) count(contract *inner.ClassContract) *ipam.ClassObservation {
-	counted := rules.Count(r.View, contract, ipam.Dual)
+	inCluster := r.View.InCluster()
+	counted := rules.Count(r.View, contract, inCluster, ipam.Dual)
 	census := &ipam.ClassObservation{
-		Counts: counted.Counts, ByFamily: rules.CountFamilies(r.View, contract), Extra: counted.Extra,
+		Counts: counted.Counts, ByFamily: rules.CountFamilies(r.View, contract, inCluster), Extra: counted.Extra,
 		Revision: contract.Spec.Revision, Outside: r.outside(contract),
+		InCluster: inCluster.List(iprange.Of(contract.Spec.Ranges...)), Harmful: rules.HeldHarmful(r.View, contract, inCluster),
 	}
 	for _, s := range r.View.ServicesOfClass(contract.Name) {
 		if s.PrefersDualStack() && len(s.Pinned.Entries) == 1 {

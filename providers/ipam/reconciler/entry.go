@@ -78,7 +78,7 @@ func (r *Reconciler) reportEntry(ctx context.Context, e *ipam.IPAddress, users [
 	if err != nil {
 		return err
 	}
-	seen := ipam.AddressObservation{Unentitled: unentitled, DuplicateOf: rules.DuplicateOf(r.View, e)}
+	seen := ipam.AddressObservation{Unentitled: unentitled, DuplicateOf: rules.DuplicateOf(r.View, e), InCluster: r.View.InCluster().Of(binding.AddressOf(e))}
 	seen.ServedOutside = rules.ConfirmedOutside(rules.OutsideIn(r.View.Outside(e.Spec.ClassName))).Contains(binding.AddressOf(e))
 	contract := r.View.Contract(e.Spec.ClassName)
 	pooled := contract != nil && contract.Spec.Backing == inner.BackingPool

@@ -105,7 +105,7 @@ func (r *Reconciler) stands(proposal allocate.Proposal, c *view.Claim, contract 
 	}
 	return !slices.ContainsFunc(proposal.Picks, func(p allocate.Pick) bool {
 		if p.Origin == ipam.OriginNew {
-			return p.Address.IsValid() && r.View.Taken(p.Address)
+			return p.Address.IsValid() && (r.View.Taken(p.Address) || rules.HarmsOf(&contract.Spec, r.View.InCluster()).Of(p.Address) != "")
 		}
 		return !r.takeable(r.View.Entry(p.Name), c, p, contract)
 	})

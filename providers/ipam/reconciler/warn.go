@@ -42,7 +42,7 @@ func (r *Reconciler) warn(s *binding.Service, pins []*inner.ServicePin, grace *g
 	}
 	r.warnOfClaims(s, grace, post)
 	if s.KeepsOldPin() && grace.lasted("old pin", missingClaimGrace) {
-		post(ipam.ReasonPinKept, "What annotation %s names cannot be attached yet, so the Service keeps its pin for claim %s. To give that up, remove the annotation.",
+		post(ipam.ReasonPinKept, "What annotation %s names cannot be attached yet, so the Service keeps the address of claim %s. Its other events say why. To give that address up, remove the annotation.",
 			ipam.AnnotationClaim, strings.Join(s.Pinned.Claims, ", "))
 	}
 	for _, p := range pins {
@@ -53,7 +53,7 @@ func (r *Reconciler) warn(s *binding.Service, pins []*inner.ServicePin, grace *g
 	for _, a := range s.Addresses {
 		for _, e := range r.View.EntriesAt(a) {
 			if slices.Contains(e.Status.Offenders, s.Identity()) {
-				post(ipam.ReasonConflict, "Address %s is reserved, and this Service has it without its claim. Remove the Service's own pin or external IP.", a)
+				post(ipam.ReasonConflict, "Address %s is reserved, and Service %q has it without naming its claim. %s", a, s.Name, rules.MessageEndConflict)
 			}
 		}
 	}
@@ -72,7 +72,7 @@ func (r *Reconciler) warnOfClaims(s *binding.Service, grace *graceTimer, post fu
 		switch c := r.View.Claim(view.Key(s.Namespace, name)); {
 		case c == nil && r.lacksClaim(s):
 			if r.contractNamedBy(s) == nil && grace.lasted("class "+class, missingClaimGrace) {
-				post(ipam.ReasonClassNotFound, "IPAddressClass %q does not exist or is not in force, so no claim is made. Correct annotation %s, or ask an administrator.", class, ipam.AnnotationClass)
+				post(ipam.ReasonClassNotFound, "IPAddressClass %q does not exist or is not ready, so no claim is made. Correct annotation %s, or ask an administrator to create the class.", class, ipam.AnnotationClass)
 			}
 		case c == nil:
 			if grace.lasted("claim "+name, missingClaimGrace) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	inner "ipam.cozystack.io/configuration-ipam/apis/inner/v1alpha1"
@@ -21,6 +22,12 @@ func TestWhatAChangeWakes(t *testing.T) {
 	bound, held, attached := ct.Claim(ct.WithBinding(binding.Bound, ct.EntryV4)), ct.Entry(ct.V4, ct.Held), ct.Service("lb", ct.Attached)
 	waiter, taker := ct.Claim(ct.Admitted), ct.Claim(ct.Admitted, ct.WithBinding(binding.Taking, ct.EntryV4))
 	plain := ct.Service("lb", ct.Having(ct.V4))
+	node := func(address string, beat int64) *corev1.Node {
+		return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node"}, Status: corev1.NodeStatus{
+			Addresses:  []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: address}},
+			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, LastHeartbeatTime: metav1.Unix(beat, 0)}},
+		}}
+	}
 	bystanders := ct.World{
 		ct.Contract(),
 		ct.Claim(ct.Called(ct.Tenant, "other"), ct.WithBinding(binding.Bound, "ip-10-0-0-1")),
@@ -57,6 +64,11 @@ func TestWhatAChangeWakes(t *testing.T) {
 		"StampFreed": {reason: "The same holds for a pinned annotation.", before: ct.World{ct.Service("lb", ct.Pinned(ct.EntryV4))}, watched: ct.Service("lb"), want: woken{class, entry, service}},
 		"Imported":   {reason: "A claim may take an address once its user names it.", before: ct.World{plain}, watched: ct.Service("lb", ct.Having(ct.V4), ct.Naming), want: woken{claim, class, service}},
 		"Edited":     {reason: "Other edits of an attached Service need no plan.", before: ct.World{bound, held, attached}, watched: attached, want: woken{claim, entry, service}},
+
+		"NewNode":    {reason: "A node concerns the classes, and the entry that has its address.", before: ct.World{bound, held}, watched: node(ct.V4, 1), want: woken{class, entry}},
+		"Heartbeat":  {reason: "Its heartbeat concerns nobody.", before: ct.World{held, node(ct.V4, 1)}, watched: node(ct.V4, 2)},
+		"Renumbered": {reason: "Its old address is safe again.", before: ct.World{held, node(ct.V4, 1)}, watched: node("192.0.2.9", 1), want: woken{class, entry}},
+		"NodeGone":   {reason: "So it is once the node has gone.", before: ct.World{held, node(ct.V4, 1)}, deleted: node(ct.V4, 1), want: woken{class, entry}},
 
 		"NewPin":    {reason: "A new pin also makes room in its claim's report.", watched: ct.Pin(ct.Web, "lb"), want: woken{claim, service}},
 		"EditedPin": {reason: "A pin concerns its Service.", before: ct.World{ct.Pin(ct.Web, "lb")}, watched: ct.Pin(ct.Web, "lb"), want: woken{service}},

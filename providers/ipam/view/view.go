@@ -17,6 +17,7 @@ import (
 	inner "ipam.cozystack.io/configuration-ipam/apis/inner/v1alpha1"
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/internal/binding"
+	"ipam.cozystack.io/configuration-ipam/internal/rules"
 )
 
 // A Kind is a kind of work.
@@ -100,11 +101,16 @@ type View struct {
 	// taken counts the entries, bindings, pinned annotations and Services that have each address.
 	taken map[netip.Addr]int
 	freed uint64
+
+	clusterUses    map[string]clusterUse
+	clusterChanges uint64
+	// inCluster is clusterUses merged, or nil until that is next asked for.
+	inCluster rules.HarmSets
 }
 
 // New returns an empty view. wake is called with the view locked.
 func New(wake func(Work)) *View {
-	v := &View{wake: wake, taken: map[netip.Addr]int{}, entriesOfAddress: index[netip.Addr]{}, servicesOfAddress: index[netip.Addr]{}}
+	v := &View{wake: wake, clusterUses: map[string]clusterUse{}, taken: map[netip.Addr]int{}, entriesOfAddress: index[netip.Addr]{}, servicesOfAddress: index[netip.Addr]{}}
 	for _, x := range []*index[string]{
 		&v.waitersOfClass, &v.takersOfClass, &v.claimsOfEntry,
 		&v.entriesOfClass, &v.unboundOfClass, &v.movingOfClass, &v.entriesOfClaim, &v.entriesOfTenant, &v.entriesOfHandle,
@@ -144,6 +150,7 @@ func (v *View) NotFound(o metav1.Object) { v.apply(notFound, o) }
 func (v *View) apply(how source, object metav1.Object) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	v.noteClusterUse(how, object)
 	switch o := object.(type) {
 	case *ipam.IPAddressClass:
 		v.classes.apply(how, o)

@@ -149,3 +149,33 @@ tests:
               summary: No replica of provider-ipam is at work, so nothing binds or attaches and the other alerts are blind.
               runbook_url: https://git.example.com/configuration-ipam/docs/runbooks.md#ipamproviderdown
       - {alertname: IPAMProviderDown, eval_time: 20m}
+
+  - name: a held address that a node has fires, and one that a node had for a moment does not
+    interval: 1m
+    input_series:
+      - {series: 'ipam_harmful_addresses{class="public",reason="NodeAddress"}', values: 1x6}
+      - {series: 'ipam_harmful_addresses{class="brief",reason="NodeAddress"}', values: 1 1 stale}
+    alert_rule_test:
+      - {alertname: IPAMHarmfulAddress, eval_time: 4m}
+      - alertname: IPAMHarmfulAddress
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, class: public, reason: NodeAddress}
+            exp_annotations:
+              summary: "A claim of class public holds an address that does harm or cannot serve: NodeAddress."
+              runbook_url: https://git.example.com/configuration-ipam/docs/runbooks.md#ipamharmfuladdress
+
+  - name: a possible leak fires until it has been checked
+    interval: 1m
+    input_series:
+      - {series: 'ipam_cloud_warnings{class="public",reason="PossibleLeak"}', values: 1x6 0}
+      - {series: 'ipam_cloud_warnings{class="public",reason="OwnedByCloud"}', values: 0x7}
+    alert_rule_test:
+      - alertname: IPAMCloudWarning
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, class: public, reason: PossibleLeak}
+            exp_annotations:
+              summary: "An address of class public needs an administrator at its cloud: PossibleLeak."
+              runbook_url: https://git.example.com/configuration-ipam/docs/runbooks.md#ipamcloudwarning
+      - {alertname: IPAMCloudWarning, eval_time: 7m}

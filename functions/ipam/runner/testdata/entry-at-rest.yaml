@@ -16,6 +16,7 @@ conditions:
   - {type: Bound, status: STATUS_CONDITION_TRUE, reason: Bound, message: "Claim tenant-a/web holds the address."}
   - {type: Conflict, status: STATUS_CONDITION_FALSE, reason: NoConflict}
   - {type: InRange, status: STATUS_CONDITION_TRUE, reason: InRange}
+  - {type: Safe, status: STATUS_CONDITION_TRUE, reason: Safe}
 requirements:
   resources:
     'internal.ipam.cozystack.io/v1alpha1:ClassContract::public:': {apiVersion: internal.ipam.cozystack.io/v1alpha1, kind: ClassContract, matchName: public}

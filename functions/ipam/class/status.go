@@ -1,0 +1,51 @@
+package class
+
+import (
+	"cmp"
+
+	inner "ipam.cozystack.io/configuration-ipam/apis/inner/v1alpha1"
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/functions/ipam/compose"
+	"ipam.cozystack.io/configuration-ipam/internal/iprange"
+	"ipam.cozystack.io/configuration-ipam/internal/rules"
+)
+
+func status(class *ipam.IPAddressClass, c *inner.ContractSpec) ipam.ClassStatus {
+	s := ipam.ClassStatus{Provisioner: c.Provisioner, Capabilities: c.Capabilities, Ranges: c.Served}
+	if c.Provisioner == "" {
+		return s
+	}
+	supply := rules.SupplyOf(c, rules.ReadSkipped(observed(class).InCluster))
+	size := supply.Count()
+	s.Skipped = supply.Skipped(c)
+	s.Capacity = &ipam.Capacity{Total: size, Counts: ipam.Counts{Free: size}}
+	if census := class.Status.Observed; census != nil {
+		s.Capacity = &ipam.Capacity{Total: iprange.AddCounts(size, census.Extra), Counts: census.Counts, ByFamily: census.ByFamily}
+	}
+	return s
+}
+
+func inRange(class *ipam.IPAddressClass) compose.Condition {
+	if census := class.Status.Observed; census != nil && len(census.Outside) > 0 {
+		return compose.Because(compose.News, ipam.ReasonOutOfRange,
+			"Entries lie outside the class's ranges, and are kept: %s.", rules.List(census.Outside)).As(ipam.TypeInRange, false)
+	}
+	return compose.Because(compose.Quiet, ipam.ReasonInRange, "No entry lies outside the class's ranges.").As(ipam.TypeInRange, true)
+}
+
+// safe says which harmful addresses claims hold, or else which the class skips.
+func safe(class *ipam.IPAddressClass, skipped []ipam.Skipped) compose.Condition {
+	switch held := observed(class).Harmful; {
+	case len(held) > 0:
+		return compose.Unmet(ipam.ReasonHarmful,
+			"Claims hold addresses that do harm or cannot serve, and keep them: %s. For what to do about each, run: kubectl ipam why ADDRESS", rules.Describe(held)).As(ipam.TypeSafe, false)
+	case len(skipped) > 0:
+		return compose.Because(compose.News, ipam.ReasonSafe, "The class does not hand out %s.", rules.Describe(skipped)).As(ipam.TypeSafe, true)
+	default:
+		return compose.Because(compose.Quiet, ipam.ReasonSafe, "No address of the class is known to do harm.").As(ipam.TypeSafe, true)
+	}
+}
+
+func observed(class *ipam.IPAddressClass) *ipam.ClassObservation {
+	return cmp.Or(class.Status.Observed, &ipam.ClassObservation{})
+}
