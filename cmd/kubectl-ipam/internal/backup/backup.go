@@ -5,7 +5,6 @@
 package backup
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -117,7 +116,7 @@ func (b *Backup) typed() (*state.State, error) {
 		}
 		data, err := json.Marshal(*s.objects)
 		if err == nil {
-			err = saved.Read(st, bytes.NewReader(data))
+			err = saved.Add(st, data)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", s.name, err)

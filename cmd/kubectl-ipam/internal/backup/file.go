@@ -24,11 +24,17 @@ var (
 	ErrTooNew    = errors.New("a later release wrote it: upgrade the plugin")
 )
 
+// DefaultMaxMiB is the size of the largest file that is read, unless the user allows more.
+const DefaultMaxMiB = 256
+
 // Save replaces the file at path with the backup, or leaves it as it is.
 func (b *Backup) Save(path string) error {
 	// A scheduled backup may run in a new cluster before anyone has restored it.
 	if len(b.Entries) == 0 {
-		if last, err := loadFile(path); err == nil && len(last.Entries) > 0 {
+		switch last, err := loadFile(path, DefaultMaxMiB); {
+		case errors.Is(err, saved.ErrTooLarge):
+			return fmt.Errorf("%w: the cluster has no entries, and %s is too large to be without them: restore it, or back up to another file", ErrRefused, path)
+		case err == nil && len(last.Entries) > 0:
 			return fmt.Errorf("%w: the cluster has no entries, and %s has %d: restore it, or back up to another file", ErrRefused, path, len(last.Entries))
 		}
 	}
@@ -44,7 +50,7 @@ func (b *Backup) Save(path string) error {
 }
 
 // Load reads a backup file, or a folder with the four files of the first release.
-func Load(path string) (*Backup, error) {
+func Load(path string, maxMiB uint32) (*Backup, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the backup: %w: name it with --filename", err)
@@ -53,7 +59,7 @@ func Load(path string) (*Backup, error) {
 	if info.IsDir() {
 		load = loadFolder
 	}
-	b, err := load(path)
+	b, err := load(path, maxMiB)
 	if err == nil {
 		if _, err = b.typed(); err != nil {
 			err = damaged(err)
@@ -69,8 +75,8 @@ func damaged(cause error) error {
 	return fmt.Errorf("%w: %w: correct it, or use an earlier backup", ErrDamaged, cause)
 }
 
-func loadFile(path string) (*Backup, error) {
-	data, err := readJSON(path)
+func loadFile(path string, maxMiB uint32) (*Backup, error) {
+	data, err := readJSON(path, maxMiB)
 	if err != nil {
 		return nil, err
 	}
@@ -98,14 +104,14 @@ func loadFile(path string) (*Backup, error) {
 }
 
 // loadFolder reads one List for each kind. That format has no namespaces, no records and no allowlist.
-func loadFolder(dir string) (*Backup, error) {
+func loadFolder(dir string, maxMiB uint32) (*Backup, error) {
 	b := &Backup{}
 	for _, s := range b.sections() {
 		if s.kind == namespaceKind || s.kind == recordKind {
 			continue
 		}
 		name := s.name + ".json"
-		data, err := readJSON(filepath.Join(dir, name))
+		data, err := readJSON(filepath.Join(dir, name), maxMiB)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("it has no %s, so %w", name, ErrNotBackup)
 		} else if err != nil {
@@ -126,12 +132,17 @@ func loadFolder(dir string) (*Backup, error) {
 
 // readJSON returns a file's one JSON value. YAML is not taken, because the first
 // part of a YAML file can pass for the whole.
-func readJSON(path string) (json.RawMessage, error) {
-	data, err := os.ReadFile(filepath.Clean(path))
+func readJSON(path string, maxMiB uint32) (json.RawMessage, error) {
+	file, err := os.Open(filepath.Clean(path))
 	if err != nil {
 		return nil, err
 	}
-	if data, err = saved.DecodeText(data); err != nil {
+	defer file.Close()
+	data, err := saved.ReadText(file, int64(maxMiB)<<20)
+	if errors.Is(err, saved.ErrTooLarge) {
+		err = fmt.Errorf("%w: it has more than %d MiB of text: if it is a backup, pass a higher --max-mib, on a machine with 20 times that much memory", err, maxMiB)
+	}
+	if err != nil {
 		return nil, err
 	}
 	var value json.RawMessage

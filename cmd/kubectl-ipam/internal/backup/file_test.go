@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -111,7 +112,7 @@ func TestUnknownFieldsSurvive(t *testing.T) {
 	spec := map[string]any{"className": "public", "later": map[string]any{"big": int64(1<<53 + 1)}}
 	b.Claims[0].Object["spec"] = spec
 	must(t, b.Save(path))
-	loaded, err := Load(path)
+	loaded, err := Load(path, DefaultMaxMiB)
 	must(t, err)
 	w := newWorld(t, namespace("shop"), class(), held(), pinned("lb"))
 	_, err = w.restore(t, loaded, "")
@@ -128,7 +129,7 @@ func TestSaveKeepsTheLastBackupFromAnEmptyCluster(t *testing.T) {
 		t.Errorf("Save() = %v, and left:\n%s", err, content(t, path))
 	}
 	must(t, backupOf(t).Save(path+".new"))
-	_, err := Load(path + ".new")
+	_, err := Load(path+".new", DefaultMaxMiB)
 	must(t, err)
 }
 
@@ -136,7 +137,7 @@ func TestEveryCutIsDetected(t *testing.T) {
 	path := savedShop(t)
 	for size := range slices.Backward(bytes.TrimSpace(content(t, path))) {
 		must(t, os.Truncate(path, int64(size)))
-		if _, err := Load(path); !errors.Is(err, ErrCutOff) {
+		if _, err := Load(path, DefaultMaxMiB); !errors.Is(err, ErrCutOff) {
 			t.Fatalf("cut to %d bytes: Load() = %v", size, err)
 		}
 	}
@@ -162,12 +163,12 @@ func TestLoad(t *testing.T) {
 		"WrongType":     {edit(`"address": "`+address+`"`, `"address": 7`), ErrDamaged},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if _, err := Load(fileWith(t, []byte(tc.text))); !errors.Is(err, tc.want) {
+			if _, err := Load(fileWith(t, []byte(tc.text)), DefaultMaxMiB); !errors.Is(err, tc.want) {
 				t.Errorf("Load() = %v, want %v", err, tc.want)
 			}
 		})
 	}
-	if _, err := Load(filepath.Join(t.TempDir(), "none")); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := Load(filepath.Join(t.TempDir(), "none"), DefaultMaxMiB); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("Load() of a missing file = %v", err)
 	}
 }
@@ -178,7 +179,7 @@ func TestStoredFormats(t *testing.T) {
 		firstRelease:             "8 entries, 3 classes, 7 claims, 3 Services, 0 records",
 		"testdata/version1.json": "1 entry, 1 class, 1 claim, 1 Service, 1 record",
 	} {
-		b, err := Load(path)
+		b, err := Load(path, DefaultMaxMiB)
 		must(t, err)
 		if got := b.Summary(); got != want {
 			t.Errorf("%s has %s, want %s", path, got, want)
@@ -200,9 +201,47 @@ func TestLoadOfAFlawedFolder(t *testing.T) {
 			dir := t.TempDir()
 			must(t, os.CopyFS(dir, os.DirFS(firstRelease)))
 			must(t, tc.harm(filepath.Join(dir, "entries.json")))
-			if _, err := Load(dir); !errors.Is(err, tc.want) || !strings.Contains(err.Error(), "entries.json") {
+			if _, err := Load(dir, DefaultMaxMiB); !errors.Is(err, tc.want) || !strings.Contains(err.Error(), "entries.json") {
 				t.Errorf("Load() = %v, want %v and the file's name", err, tc.want)
 			}
 		})
 	}
+}
+
+func TestALargeBackupNeedsItsFlag(t *testing.T) {
+	path := fileWith(t, append(content(t, savedShop(t)), bytes.Repeat([]byte(" "), 1<<20)...))
+	if _, err := Load(path, 1); err == nil || !strings.Contains(err.Error(), "pass a higher --max-mib") {
+		t.Errorf("past the limit: %v", err)
+	}
+	_, err := Load(path, 2)
+	must(t, err)
+}
+
+// FuzzLoad checks that whatever is taken for a backup is saved and read back as the same.
+func FuzzLoad(f *testing.F) {
+	whole := `{"format": "ipam-backup", "version": 1, "admission": {"a": "b"}, "namespaces": [], "classes": [], "claims": [], "records": [], "services": [],
+		"entries": [{"apiVersion": "ipam.cozystack.io/v1alpha1", "kind": "IPAddress", "metadata": {"name": "ip-192-0-2-1"}, "spec": {"address": "192.0.2.1"}}]}`
+	random := rand.New(rand.NewPCG(1, 2))
+	f.Add([]byte(whole))
+	for range 100 {
+		// Cut off, or with a piece missing.
+		from := random.IntN(len(whole))
+		f.Add([]byte(whole[:from]))
+		f.Add([]byte(whole[:from] + whole[min(len(whole), from+random.IntN(8)):]))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		path := fileWith(t, data)
+		first, err := Load(path, 1)
+		if err != nil {
+			return
+		}
+		must(t, first.Save(path))
+		second, err := Load(path, DefaultMaxMiB)
+		must(t, err)
+		want, _ := json.Marshal(first)
+		got, _ := json.Marshal(second)
+		if diff := cmp.Diff(string(want), string(got)); diff != "" {
+			t.Errorf("-read, +read again:\n%s", diff)
+		}
+	})
 }

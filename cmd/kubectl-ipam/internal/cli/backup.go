@@ -78,6 +78,7 @@ Only -n narrows it; the context's namespace does not.`,
 		Args: arity(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	path := cmd.Flags().StringP("filename", "f", backupFile, "The backup, or a folder with the four files of an older one")
+	maxMiB := cmd.Flags().Uint32("max-mib", backup.DefaultMaxMiB, "The largest file to read, in MiB")
 	timeout := span(restoreTimeout)
 	cmd.Flags().Var(&timeout, "timeout", "How long to wait until every address is back; 0 does not check")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -89,7 +90,7 @@ Only -n narrows it; the context's namespace does not.`,
 		if err := checkBackupPath(*path); err != nil {
 			return err
 		}
-		b, err := backup.Load(*path)
+		b, err := backup.Load(*path, *maxMiB)
 		if err != nil {
 			return err
 		}

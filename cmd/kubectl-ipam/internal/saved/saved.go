@@ -33,10 +33,10 @@ var (
 
 // ReadPaths reads files, the YAML and JSON files below folders, and stdin for "-".
 func ReadPaths(paths []string, stdin io.Reader) (*state.State, error) {
-	st := &state.State{}
+	st, used := &state.State{}, &budget{}
 	for _, root := range paths {
 		if root == "-" {
-			if err := Read(st, stdin); err != nil {
+			if err := used.readInto(st, stdin); err != nil {
 				return nil, fmt.Errorf("cannot read standard input: %w", err)
 			}
 			continue
@@ -50,7 +50,7 @@ func ReadPaths(paths []string, stdin io.Reader) (*state.State, error) {
 			if err != nil || d.IsDir() || (path != root && !manifest) {
 				return err
 			}
-			return readFile(st, path)
+			return used.readFile(st, path)
 		})
 		if err != nil {
 			return nil, err
@@ -60,33 +60,35 @@ func ReadPaths(paths []string, stdin io.Reader) (*state.State, error) {
 	return st, nil
 }
 
-func readFile(st *state.State, path string) error {
-	data, err := os.ReadFile(filepath.Clean(path))
+func (b *budget) readFile(st *state.State, path string) error {
+	file, err := os.Open(filepath.Clean(path))
 	if err != nil {
 		return err
 	}
-	if err := Read(st, bytes.NewReader(data)); err != nil {
+	defer file.Close()
+	if err := b.readInto(st, file); err != nil {
 		return fmt.Errorf("cannot read %s: %w", path, err)
 	}
 	return nil
 }
 
 // Read adds the objects of one file to st.
-func Read(st *state.State, r io.Reader) error {
-	data, err := io.ReadAll(r)
+func Read(st *state.State, r io.Reader) error { return new(budget).readInto(st, r) }
+
+// Add adds an object, a List or an array in JSON to st.
+func Add(st *state.State, raw json.RawMessage) error { return add(st, raw, metav1.TypeMeta{}, 1) }
+
+func (b *budget) readInto(st *state.State, r io.Reader) error {
+	text, err := b.read(r)
 	if err != nil {
 		return err
 	}
-	text, err := DecodeText(data)
-	if err != nil {
-		return err
-	}
-	docs, err := documents(text)
+	docs, err := b.documents(text)
 	if err != nil {
 		return err
 	}
 	for _, doc := range docs {
-		if err := add(st, doc.json, metav1.TypeMeta{}); err != nil {
+		if err := Add(st, doc.json); err != nil {
 			return fmt.Errorf("the document %s: %w", doc.where, err)
 		}
 	}
@@ -95,7 +97,7 @@ func Read(st *state.State, r io.Reader) error {
 
 // add files one object, list or array. The API server leaves the kind out of a
 // typed list's items, so it is handed down.
-func add(st *state.State, raw json.RawMessage, implied metav1.TypeMeta) error {
+func add(st *state.State, raw json.RawMessage, implied metav1.TypeMeta, depth int) error {
 	var doc struct {
 		metav1.TypeMeta `json:",inline"`
 
@@ -114,10 +116,12 @@ func add(st *state.State, raw json.RawMessage, implied metav1.TypeMeta) error {
 		return ErrNotObject
 	case !isArray && !strings.HasSuffix(doc.Kind, "List"):
 		return addObject(st, raw, doc.TypeMeta)
+	case depth > maxListDepth:
+		return fmt.Errorf("%w: Lists are nested more than %d deep: save the Services again with kubectl", ErrTooLarge, maxListDepth)
 	}
 	implied = metav1.TypeMeta{APIVersion: doc.APIVersion, Kind: strings.TrimSuffix(doc.Kind, "List")}
 	for i, item := range doc.Items {
-		if err := add(st, item, implied); err != nil {
+		if err := add(st, item, implied, depth+1); err != nil {
 			return fmt.Errorf("items[%d]: %w", i, err)
 		}
 	}
