@@ -50,6 +50,8 @@ var (
 		{"get list create patch delete", historyapi.Group, "ipaddressrecords"},
 		{"watch patch", "", "services"},
 		{"get watch", "", "namespaces"},
+		{"list watch", "", "nodes"},
+		{"list watch", "networking.k8s.io", "servicecidrs"},
 		{"create", "", "events"},
 	}
 	crossplaneRights = []right{

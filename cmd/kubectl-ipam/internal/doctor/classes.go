@@ -20,6 +20,7 @@ import (
 	"ipam.cozystack.io/configuration-ipam/internal/backend"
 	"ipam.cozystack.io/configuration-ipam/internal/backend/catalog"
 	"ipam.cozystack.io/configuration-ipam/internal/iprange"
+	"ipam.cozystack.io/configuration-ipam/internal/rules"
 	"ipam.cozystack.io/configuration-ipam/providers/ipam/view"
 )
 
@@ -182,6 +183,11 @@ func (d Doctor) ledger(ctx context.Context) ([]Finding, error) {
 		}
 		if len(addresses) > 0 {
 			findings = append(findings, found(Fail, "%s: %s. Run kubectl ipam why on each.", phase, brief(addresses))...)
+		}
+	}
+	for _, r := range rows {
+		if slices.Contains(rules.CloudWarnings, ipam.Reason(r.Reason)) {
+			findings = append(findings, found(Warn, "Entry %s needs an administrator at its cloud (%s). Run: kubectl ipam why address/%[1]s", r.Entry, r.Reason)...)
 		}
 	}
 	return orPass(findings, "No conflict and no lost address among %s.", output.Count(len(st.Entries), "entry", "entries")), nil

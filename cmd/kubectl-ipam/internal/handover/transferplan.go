@@ -202,6 +202,8 @@ func (t *Transfer) checkClass(st *state.State, now time.Time) error {
 		switch ref := e.Spec.ClaimRef; {
 		case e.Status.Phase == ipam.AddressLost, e.DeletionTimestamp != nil, e.Spec.ClassName != name, e.Spec.ReclassTo != "":
 			return refuse("IPAddress %s is Lost, is being deleted or is changing its class: see kubectl ipam why address/%s", e.Name, e.Spec.Address)
+		case state.Condition(e.Status.Conditions, ipam.TypeSafe).Status == metav1.ConditionFalse:
+			return refuse("%s is harmful, so no other claim would be given it: see kubectl ipam why address/%[1]s", e.Spec.Address)
 		case ref.Released() && cmp.Or(ref.TransferTo, t.to) != t.to:
 			return refuse("%s is being transferred to claim %s: finish that transfer first", e.Spec.Address, ref.TransferTo)
 		case ref.Released() && rules.LeavingCloud(e, &contract.Spec, now):

@@ -32,6 +32,7 @@ type class struct {
 	driver backend.Driver
 	// ranges is nil if they are not known, and every address is taken on trust.
 	ranges *iprange.Set
+	harms  rules.Harms
 	// unready is why the class can take nothing now.
 	unready string
 }
@@ -66,7 +67,11 @@ func classesOf(st *state.State, scope Scope) ([]*class, error) {
 		byName[source.Name].unready = unready(source)
 	}
 	if only != "" {
-		return []*class{cmp.Or(byName[only], &class{name: only})}, nil
+		byName = map[string]*class{only: cmp.Or(byName[only], &class{name: only})}
+	}
+	inCluster := st.InCluster()
+	for _, c := range byName {
+		c.harms = rules.HarmsOf(&c.ContractSpec, inCluster)
 	}
 	if len(byName) == 0 {
 		return nil, ErrNoClass
@@ -106,7 +111,7 @@ func fromManifest(source *ipam.IPAddressClass, others []backend.Observed) (*clas
 	if err != nil {
 		return nil, err
 	}
-	ranges, _, err := draft.Sets(func(want backend.Selector) []backend.Observed {
+	ranges, allocatable, err := draft.Sets(func(want backend.Selector) []backend.Observed {
 		return slices.DeleteFunc(slices.Clone(others), func(o backend.Observed) bool {
 			return o.Kind != want.Kind || o.Name != want.Name || cmp.Or(o.Namespace, want.Namespace) != want.Namespace
 		})
@@ -114,6 +119,7 @@ func fromManifest(source *ipam.IPAddressClass, others []backend.Observed) (*clas
 	if _, notSaved := errors.AsType[rules.PoolNotFoundError](err); err != nil && !notSaved {
 		return nil, err
 	}
+	draft.Contract.Ranges, draft.Contract.Allocatable = ranges.Strings(), allocatable.Strings()
 	if ranges.Empty() {
 		ranges = iprange.Of(source.Status.Ranges...)
 	}

@@ -59,6 +59,7 @@ const (
 	Changed          Cause = "Changed"
 	OutsideClasses   Cause = "OutsideClasses"
 	ClassRefuses     Cause = "ClassRefuses"
+	Harmful          Cause = "Harmful"
 	PinDisagrees     Cause = "PinDisagrees"
 	FamilyMismatch   Cause = "FamilyMismatch"
 	SharedWithOthers Cause = "SharedWithOthers"

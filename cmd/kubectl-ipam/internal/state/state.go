@@ -83,6 +83,23 @@ func (st *State) View() *view.View {
 	return v
 }
 
+// InCluster returns what the provider has reported the cluster to use, of the
+// classes' ranges and the entries' addresses.
+func (st *State) InCluster() rules.HarmSets {
+	var reported []ipam.Skipped
+	for i := range st.Classes {
+		if seen := st.Classes[i].Status.Observed; seen != nil {
+			reported = append(reported, seen.InCluster...)
+		}
+	}
+	for i := range st.Entries {
+		if e := &st.Entries[i]; e.Status.Observed != nil && e.Status.Observed.InCluster != "" {
+			reported = append(reported, ipam.Skipped{Reason: e.Status.Observed.InCluster, Addresses: []string{e.Spec.Address}})
+		}
+	}
+	return rules.ReadSkipped(reported)
+}
+
 // Users returns the names of the Services that have a claim's address.
 func Users(c *ipam.IPAddressClaim) []string {
 	var names []string

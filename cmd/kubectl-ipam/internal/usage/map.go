@@ -23,16 +23,16 @@ const (
 // Map draws one character for each address of a class. It folds long free stretches,
 // so that its size follows the ledger and not the range.
 func Map(st *state.State, class string) string {
-	var allocatable iprange.Set
+	var supply rules.Supply
 	if contract := state.Index(st.Contracts)[class]; contract != nil {
-		allocatable = iprange.Of(contract.Spec.Allocatable...)
+		supply = rules.SupplyOf(&contract.Spec, st.InCluster())
 	}
-	marks := marksOf(st, class, allocatable)
+	marks := marksOf(st, class, supply)
 	var lines []netip.Prefix
 	for a := range marks {
 		lines = append(lines, lineOf(a))
 	}
-	for _, r := range allocatable.Ranges() {
+	for _, r := range supply.Span.Ranges() {
 		lines = append(lines, lineOf(r.From()), lineOf(r.To()))
 	}
 	slices.SortFunc(lines, func(a, b netip.Prefix) int { return a.Addr().Compare(b.Addr()) })
@@ -44,16 +44,16 @@ func Map(st *state.State, class string) string {
 	}
 	var out strings.Builder
 	draw := func(line netip.Prefix) {
-		fmt.Fprintf(&out, "%-*s  %s\n", width, line.Addr(), cells(line, allocatable, marks))
+		fmt.Fprintf(&out, "%-*s  %s\n", width, line.Addr(), cells(line, supply, marks))
 	}
 	for i, line := range lines {
 		draw(line)
 		// What lies between two drawn lines is all free, or all outside.
 		next := netipx.PrefixLastIP(line).Next()
-		if i+1 == len(lines) || next == lines[i+1].Addr() || !allocatable.Contains(next) {
+		if i+1 == len(lines) || next == lines[i+1].Addr() || !supply.Span.Contains(next) {
 			continue
 		}
-		gap := iprange.Of(netipx.IPRangeFrom(next, lines[i+1].Addr().Prev()).String()).Count()
+		gap := supply.Within(iprange.Of(netipx.IPRangeFrom(next, lines[i+1].Addr().Prev()).String())).Count()
 		switch {
 		case gap == iprange.MaxCount:
 			fmt.Fprintf(&out, "%-*s  (more than 9e15 free)\n", width, "")
@@ -69,14 +69,16 @@ func Map(st *state.State, class string) string {
 }
 
 // marksOf returns the mark of each address that has an entry or is not free.
-func marksOf(st *state.State, class string, allocatable iprange.Set) map[netip.Addr]Mark {
+func marksOf(st *state.State, class string, supply rules.Supply) map[netip.Addr]Mark {
 	ledger, marks := st.View(), map[netip.Addr]Mark{}
-	for _, a := range ledger.TakenIn(allocatable) {
-		marks[a] = Unavailable
+	for _, a := range ledger.TakenIn(supply.Span) {
+		if supply.Contains(a) {
+			marks[a] = Unavailable
+		}
 	}
 	for _, r := range (inventory.Filter{Class: class}).Apply(inventory.Rows(st)) {
 		if a, ok := iprange.ParseAddr(r.Address); ok {
-			if marks[a] = markOf(r); marks[a] == Free && !rules.Spare(ledger, ledger.Entry(r.Entry), allocatable) {
+			if marks[a] = markOf(r); marks[a] == Free && !rules.Spare(ledger, ledger.Entry(r.Entry), supply) {
 				marks[a] = Unavailable
 			}
 		}
@@ -88,7 +90,7 @@ func lineOf(a netip.Addr) netip.Prefix {
 	return netip.PrefixFrom(a, a.BitLen()-lineBits).Masked()
 }
 
-func cells(line netip.Prefix, allocatable iprange.Set, marks map[netip.Addr]Mark) string {
+func cells(line netip.Prefix, supply rules.Supply, marks map[netip.Addr]Mark) string {
 	var out []byte
 	for i, a := 0, line.Addr(); line.Contains(a); i, a = i+1, a.Next() {
 		if i > 0 && i%groupSize == 0 {
@@ -97,7 +99,7 @@ func cells(line netip.Prefix, allocatable iprange.Set, marks map[netip.Addr]Mark
 		mark, known := marks[a]
 		switch {
 		case known:
-		case allocatable.Contains(a):
+		case supply.Contains(a):
 			mark = Free
 		default:
 			mark = Outside

@@ -49,6 +49,8 @@ func markOf(r inventory.Row) Mark {
 		return Released
 	case phase == ipam.AddressUnclaimed:
 		return Unclaimed
+	case phase == ipam.AddressPending && r.Entry != "" && r.Reason == string(ipam.ReasonHarmful):
+		return Outside
 	case phase == ipam.AddressAvailable && r.Claim == "":
 		return Free
 	case len(r.Services) > 0:
@@ -92,7 +94,7 @@ func Classes(st *state.State) []Class {
 			rows[r.Class] = append(rows[r.Class], r)
 		}
 	}
-	ledger, contracts, claims := st.View(), state.Index(st.Contracts), state.Index(st.Claims)
+	ledger, inCluster, contracts, claims := st.View(), st.InCluster(), state.Index(st.Contracts), state.Index(st.Claims)
 	isOf := func(r inventory.Row, family ipam.Family) bool {
 		if claim := claims[view.Key(r.Namespace, r.Claim)]; r.Entry == "" && claim != nil {
 			return slices.Contains(claim.Spec.Family.Singles(), family)
@@ -109,7 +111,7 @@ func Classes(st *state.State) []Class {
 		}
 		c.Held = c.Idle
 		if contract := contracts[name]; contract != nil && !st.LedgerHidden {
-			counted := rules.Count(ledger, contract, family)
+			counted := rules.Count(ledger, contract, inCluster, family)
 			c.Total, c.Free = new(counted.Total()), &counted.Free
 			c.Ranges = rules.OfFamily(iprange.Of(contract.Spec.Ranges...), family).Strings()
 			c.Unavailable = max(0, *c.Total-*c.Free-c.used())

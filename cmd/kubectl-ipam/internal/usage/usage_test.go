@@ -42,7 +42,7 @@ func TestEachFamilyHasItsRow(t *testing.T) {
 		f.Entry("203.0.113.1", ipam.AddressBound, "web"), f.Entry("2001:db8::1", ipam.AddressReleased, "old"), f.Pending("late", ipam.ReasonExhausted))
 	want := []Class{
 		{Name: f.ClassName + " (IPv4)", Total: new(int64(2)), Free: new(int64(1)), Ranges: []string{"203.0.113.0/30"}, Idle: 1, Held: 1, Waiting: 1},
-		{Name: f.ClassName + " (IPv6)", Total: new(int64(65536)), Free: new(int64(65535)), Ranges: []string{"2001:db8::/112"}, Released: 1},
+		{Name: f.ClassName + " (IPv6)", Total: new(int64(65535)), Free: new(int64(65534)), Ranges: []string{"2001:db8::/112"}, Released: 1},
 	}
 	if diff := cmp.Diff(want, ByFamily(Classes(st))); diff != "" {
 		t.Errorf("-want, +got:\n%s", diff)
@@ -91,8 +91,8 @@ func TestMap(t *testing.T) {
 		"LargeGapFolds": {ranges: []string{"10.0.0.0/16"}, want: "10.0.0.0      " + free + "              (65408 free)\n10.0.255.192  " + free},
 		"TwoRanges":     {ranges: []string{"10.0.0.0", "10.9.0.1"}, want: "10.0.0.0  .\n10.9.0.0   .\n"},
 		"IPv6": {
-			ranges: []string{"::/64"},
-			want:   "::                     " + free + "                       (more than 9e15 free)\n::ffff:ffff:ffff:ffc0  " + free,
+			ranges: []string{"a::/64"},
+			want:   "a::                     " + free + "                        (more than 9e15 free)\na::ffff:ffff:ffff:ffc0  " + free,
 		},
 	}
 	for name, tc := range cases {

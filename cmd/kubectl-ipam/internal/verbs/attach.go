@@ -53,7 +53,7 @@ func (t Tenant) Move(ctx context.Context, claim, service string) (Result, error)
 	// A refusal that comes later has cost the old Service the address for a while.
 	moved := state.Index(before.Claims)[view.Key(t.Namespace, claim)]
 	if rules.LacksFamily(target, moved) {
-		return Result{}, refuse("spec.ipFamilies of Service %s is %v, and claim %s needs %v: make them match first", service, target.Spec.IPFamilies, claim, moved.Spec.Family.Singles())
+		return Result{}, refuse("spec.ipFamilies of Service %s is %v, and claim %s needs %v: first %s", service, target.Spec.IPFamilies, claim, moved.Spec.Family.Singles(), rules.MatchFamilies(target.Spec.IPFamilies, moved.Spec.Family.Singles()))
 	}
 	rehearsal := &change{Tenant: t}
 	// No controller copies a dry run, so there is nothing to wait for.
@@ -133,7 +133,7 @@ func detached(st *state.State, c *ipam.IPAddressClaim, chosen func(string) bool)
 			answer := why.Answer{
 				Level: why.Waiting, Reason: string(ipam.ReasonDetaching),
 				Summary: fmt.Sprintf("Service %s still has %s.", s.Name, c.Status.Address),
-				Next:    "If it asks for the address by a pin or a sharing key of its own, remove that.",
+				Next:    "If one of its own annotations or spec.loadBalancerIP asks for the address, remove that.",
 			}
 			if s.KeepsPinOf(c.Name) {
 				answer.Next = keptRemedy(s)
@@ -237,7 +237,7 @@ func (t Tenant) awaitAttached(ctx context.Context, claims []string, service stri
 		// Pinning a ClusterIP Service first is the way never to show another address.
 		if s := state.Index(st.Services)[view.Key(t.Namespace, service)]; s != nil && s.Spec.Type != corev1.ServiceTypeLoadBalancer &&
 			slices.Equal(binding.PinnedOf(s).Claims, claims) {
-			return why.Answer{Level: why.OK, Summary: fmt.Sprintf("Service %s is pinned, and gets the address once its spec.type is LoadBalancer.", service)}, nil
+			return why.Answer{Level: why.OK, Summary: fmt.Sprintf("Service %s is ready for the address, and gets it once its spec.type is LoadBalancer.", service)}, nil
 		}
 		return why.New(st).Request(t.Namespace, service)
 	})

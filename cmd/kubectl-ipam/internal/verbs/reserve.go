@@ -80,7 +80,7 @@ func (t Tenant) Keep(ctx context.Context, name, service string, spec ipam.ClaimS
 	}
 	switch addresses := binding.Ingress(s); len(addresses) {
 	case 0:
-		return Result{}, refuse("Service %s has no address to keep", service)
+		return Result{}, refuse("Service %s has no address to keep: leave out --from, and attach the new claim", service)
 	case 1:
 		spec = ForAddress(spec, addresses[0])
 	default:

@@ -43,7 +43,7 @@ func (x Explainer) Address(text string) (Answer, error) {
 	}
 	switch {
 	case x.st.LedgerHidden:
-		return Answer{}, fmt.Errorf("%s %w on a claim or a Service of this namespace, and you may not read the ledger", text, ErrNotFound)
+		return Answer{}, fmt.Errorf("%s %w on a claim or a Service of this namespace, and you may not read other addresses: pass -n, or ask an administrator", text, ErrNotFound)
 	case !valid:
 		return Answer{}, fmt.Errorf("entry %q %w", text, ErrNotFound)
 	}
@@ -54,7 +54,7 @@ func (x Explainer) inLedger(e *ipam.IPAddress) Answer {
 	if ref := e.Spec.ClaimRef; ref.Held() && e.Status.Phase == ipam.AddressBound {
 		if c := x.claims[view.Key(ref.Namespace, ref.Name)]; c != nil && binding.Of(c).Holds(c, e) {
 			answer := x.claim(c)
-			if own := x.entry(e); severity(own.Level) > severity(answer.Level) {
+			if own := x.entry(e); severity(own.Level) > severity(answer.Level) || own.Reason == string(ipam.ReasonHarmful) {
 				answer = own
 			}
 			return answer.after(x.claimChain(c)...)
@@ -69,6 +69,7 @@ func (x Explainer) entry(e *ipam.IPAddress) Answer {
 		return answer
 	}
 	bound, inRange := state.Condition(e.Status.Conditions, ipam.TypeBound), state.Condition(e.Status.Conditions, ipam.TypeInRange)
+	safe := state.Condition(e.Status.Conditions, ipam.TypeSafe)
 	answer := quote(fmt.Sprintf("%s is %s", address, e.Status.Phase), bound)
 	answer.Level = levelOf(rules.TransientOnEntry(ipam.Reason(bound.Reason)))
 	switch reason := ipam.Reason(bound.Reason); {
@@ -78,7 +79,9 @@ func (x Explainer) entry(e *ipam.IPAddress) Answer {
 			offenders = append(offenders, view.Key(s.Namespace, s.Name))
 		}
 		return say(Problem, ipam.ReasonConflict, "Service %s has %s without its claim.", strings.Join(offenders, ", "), address).
-			then("Remove that Service's own pin or spec.externalIPs, or delete it. The conflict then clears itself.")
+			then("%s The conflict then clears itself.", rules.MessageEndConflict)
+	case safe.Status == metav1.ConditionFalse:
+		return say(Problem, safe.Reason, "%s", safe.Message)
 	case inRange.Status == metav1.ConditionFalse && e.Status.Phase == ipam.AddressBound:
 		return quote(address+" is outside its class's ranges", inRange)
 	case e.Status.Phase == ipam.AddressUnclaimed && e.Status.AssociatedTo != nil:
@@ -97,8 +100,11 @@ func (x Explainer) entry(e *ipam.IPAddress) Answer {
 
 func (x Explainer) unrecorded(a netip.Addr) Answer {
 	for _, contract := range x.st.Contracts {
-		switch links := x.classLink(contract.Name); {
-		case iprange.Of(contract.Spec.Allocatable...).Contains(a):
+		supply := rules.SupplyOf(&contract.Spec, x.st.InCluster())
+		switch links, harm := x.classLink(contract.Name), supply.Harms.Of(a); {
+		case harm != "" && iprange.Of(contract.Spec.Ranges...).Contains(a):
+			return say(OK, "NotAllocatable", "%s is in the ranges of class %s, which skips it as harmful (%s).", a, contract.Name, rules.Explain(harm)).after(links...)
+		case supply.Contains(a):
 			return say(OK, "Free", "%s is free in class %s.", a, contract.Name).after(links...)
 		case iprange.Of(contract.Spec.Ranges...).Contains(a):
 			return say(OK, "NotAllocatable", "%s is in the ranges of class %s, at an edge that is never handed out.", a, contract.Name).after(links...)

@@ -30,6 +30,9 @@ func (x Explainer) claim(c *ipam.IPAddressClaim) Answer {
 	if answer, found := x.conflict(c); found {
 		return answer
 	}
+	if bound := state.Condition(c.Status.Conditions, ipam.TypeBound); strings.Contains(bound.Message, rules.MessageHarmful) {
+		return say(Problem, ipam.ReasonHarmful, "Claim %s: %s", c.Name, bound.Message)
+	}
 	if s := x.keeper(c); s != nil {
 		return x.kept(c, s)
 	}
@@ -56,7 +59,7 @@ func (x Explainer) unattached(subject string, c *ipam.IPAddressClaim) Answer {
 	if found && attached.Reason == string(ipam.ReasonClassNotReady) {
 		return cause
 	}
-	answer := quote(subject, attached).then("%s", x.hint(c))
+	answer := quote(subject, attached).then("%s", x.hint(c, attached))
 	if s := x.keeper(c); s != nil && answer.Level == Waiting {
 		answer = answer.then("Service %[1]s keeps the address until what it names now can be attached: kubectl ipam why service/%[1]s -n %[2]s", s.Name, s.Namespace)
 	}
@@ -92,11 +95,10 @@ func unserved(c *ipam.IPAddressClaim) (Answer, bool) {
 
 // hint gives the latest warning on a Service that names the claim, which says
 // more than the claim may: a claim never names the backend's keys.
-func (x Explainer) hint(c *ipam.IPAddressClaim) string {
-	reason := state.Condition(c.Status.Conditions, ipam.TypeAttached).Reason
+func (x Explainer) hint(c *ipam.IPAddressClaim, attached metav1.Condition) string {
 	for _, s := range x.services() {
-		same := func(e *corev1.Event) bool { return e.Reason == reason }
-		if event := cmp.Or(x.warning(s, same), x.warning(s, balancers)); s.Names(c.Namespace, c.Name) && event != nil {
+		same := func(e *corev1.Event) bool { return e.Reason == attached.Reason }
+		if event := cmp.Or(x.warning(s, same), x.warning(s, balancers)); s.Names(c.Namespace, c.Name) && event != nil && !strings.Contains(attached.Message, event.Message) {
 			return fmt.Sprintf("Service %s: %s", s.Name, sentence(event.Message))
 		}
 	}

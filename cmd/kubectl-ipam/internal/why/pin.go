@@ -38,10 +38,10 @@ func meanwhile(s *binding.Service, answer Answer) Answer {
 		if answer.Level == OK {
 			answer.Level, answer.Reason = Waiting, string(ipam.ReasonPinKept)
 		}
-		answer.Summary += fmt.Sprintf(" Until its request can be met, Service %s keeps its pin for claim %s.", s.Name, old)
+		answer.Summary += fmt.Sprintf(" Until its request can be met, Service %s keeps the address of claim %s.", s.Name, old)
 		answer.Next = strings.TrimSpace(fmt.Sprintf("To go back, set annotation %s to %s; to give the address up, remove it. %s", ipam.AnnotationClaim, old, answer.Next))
 	case s.Pinned.Parked():
-		answer.Summary += fmt.Sprintf(" Service %s is parked on %s, a pin that cannot be met, until the load balancer has taken its old address away. Its warnings about that pin are expected.",
+		answer.Summary += fmt.Sprintf(" Service %s is parked: it asks for %s, which no pool has, until the load balancer has taken its old address away. Its warnings about that are expected.",
 			s.Name, strings.Join(slices.Sorted(maps.Values(s.Pinned.Park)), ","))
 		answer.Next = strings.TrimSpace("If it stays parked, an admin should check the load balancer's controller, and run kubectl ipam doctor. " + answer.Next)
 	}

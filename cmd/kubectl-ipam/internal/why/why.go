@@ -125,7 +125,7 @@ func (x Explainer) class(c *ipam.IPAddressClass) Answer {
 	if answer, ok := unjudged("class "+c.Name, c.Status.Conditions); ok {
 		return answer
 	}
-	for _, kind := range []string{ipam.TypeConfigured, ipam.TypeInRange} {
+	for _, kind := range []string{ipam.TypeConfigured, ipam.TypeSafe, ipam.TypeInRange} {
 		if condition := state.Condition(c.Status.Conditions, kind); condition.Status == metav1.ConditionFalse {
 			answer := quote("Class "+c.Name+" needs attention", condition)
 			if condition.Reason == string(ipam.ReasonPreferDualStack) {
