@@ -27,15 +27,15 @@ spec:
     - expression: variables.annotations[?'ipam.cozystack.io/binding'] == variables.oldAnnotations[?'ipam.cozystack.io/binding'] || variables.trusted
       reason: Forbidden
       message: >-
-        annotation ipam.cozystack.io/binding is the IPAM controller's record of the claim's addresses:
+        annotation ipam.cozystack.io/binding is where configuration-ipam records the claim's addresses:
         leave it out of your manifest, and use apply or patch instead of replace
     - expression: |-
         ('ipam.cozystack.io/release' in object.metadata.?finalizers.orValue([])) ==
         ('ipam.cozystack.io/release' in variables.old.?metadata.?finalizers.orValue([])) || variables.trusted
       reason: Forbidden
       message: >-
-        finalizer ipam.cozystack.io/release is the IPAM controller's: leave it as it is,
-        and it goes once the claim is deleted and its addresses are released
+        finalizer ipam.cozystack.io/release keeps the claim until its addresses are released: leave it as it is,
+        and it goes by itself once the claim is deleted
     - expression: object.spec.?crossplane == variables.old.?spec.?crossplane || variables.trusted
       reason: Forbidden
       message: "spec.crossplane is Crossplane's: leave it out of your manifest, and use apply or patch instead of replace"
@@ -51,7 +51,7 @@ spec:
       message: "the claim is being deleted, so it is too late for spec.deletionProtection: to get the address back, create a claim that has it in spec.requestedAddresses"
     - expression: object.?status == variables.old.?status || variables.trusted
       reason: Forbidden
-      message: "status is the IPAM controller's to write: ask for an address through spec.className or spec.addressName"
+      message: "status is written by configuration-ipam itself: to ask for an address, create a claim with spec.requestedAddresses"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -227,7 +227,7 @@ spec:
   validations:
     - expression: request.kind.kind != 'IPAddressClaim' || 'Pin' in params.spec.?capabilities.orValue([])
       messageExpression: >-
-        'class ' + params.metadata.name + ' cannot pin an address to a Service: set spec.className to a class that has the Pin capability'
+        'class ' + params.metadata.name + ' cannot give an address to a Service, since it lacks the capability Pin: set spec.className to another class'
     - expression: "!object.spec.?source.?providerRef.hasValue() || 'Adopt' in params.spec.?capabilities.orValue([])"
       messageExpression: >-
         'class ' + params.metadata.name + ' cannot adopt an address: remove spec.source.providerRef,
@@ -304,7 +304,7 @@ spec:
       reason: Forbidden
       messageExpression: >-
         'IPAddressClass ' + params.metadata.name + ' still has addresses, which depend on this:
-        delete its claims and IPAddresses first, or follow the uninstall guide to keep them in service'
+        delete its claims and IPAddresses first, or follow docs/uninstall.md to keep them in service'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -418,14 +418,15 @@ spec:
       message: >-
         spec.ipFamilies and spec.ipFamilyPolicy must go on matching the claim, or the Service loses its address:
         for both families, set the claim's spec.family to Dual, wait until it has both addresses, and then
-        set spec.ipFamilyPolicy to RequireDualStack, once any hand-written pin or spec.loadBalancerIP is removed; or detach the address first
+        set spec.ipFamilyPolicy to RequireDualStack, once you have removed any annotation or spec.loadBalancerIP of your own that asks for the address.
+        Or first detach the address, by removing annotation ipam.cozystack.io/ip-address-claim
     - expression: |-
         !variables.pinned.contains('"singleStack":true') ||
         object.spec.?ipFamilyPolicy.orValue('') != 'PreferDualStack' || object.spec.?ipFamilyPolicy == oldObject.spec.?ipFamilyPolicy
       reason: Forbidden
       message: >-
         with spec.ipFamilyPolicy PreferDualStack the load balancer would add an address that may be someone else's:
-        leave it SingleStack, or detach the address first
+        leave it SingleStack, or first detach the address, by removing annotation ipam.cozystack.io/ip-address-claim
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -210,7 +210,7 @@ spec:
     - expression: variables.ours.size() == 0
       reason: Forbidden
       messageExpression: >-
-        variables.ours[0] + ' is written by the IPAM controller: leave it out,
+        variables.ours[0] + ' is written by configuration-ipam itself: leave it out,
         and annotate the Service with ipam.cozystack.io/ip-address-claim: <claim name>'
     - expression: variables.orphans.size() == 0
       reason: Forbidden

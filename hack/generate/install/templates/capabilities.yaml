@@ -18,7 +18,7 @@ spec:
   validations:
     - expression: request.kind.kind != 'IPAddressClaim' || 'Pin' in params.spec.?capabilities.orValue([])
       messageExpression: >-
-        'class ' + params.metadata.name + ' cannot pin an address to a Service: set spec.className to a class that has the Pin capability'
+        'class ' + params.metadata.name + ' cannot give an address to a Service, since it lacks the capability Pin: set spec.className to another class'
     - expression: "!object.spec.?source.?providerRef.hasValue() || 'Adopt' in params.spec.?capabilities.orValue([])"
       messageExpression: >-
         'class ' + params.metadata.name + ' cannot adopt an address: remove spec.source.providerRef,

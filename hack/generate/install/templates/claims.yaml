@@ -13,15 +13,15 @@ spec:
     - expression: variables.annotations[?'{{AnnotationBinding}}'] == variables.oldAnnotations[?'{{AnnotationBinding}}'] || variables.trusted
       reason: Forbidden
       message: >-
-        annotation {{AnnotationBinding}} is the IPAM controller's record of the claim's addresses:
+        annotation {{AnnotationBinding}} is where configuration-ipam records the claim's addresses:
         leave it out of your manifest, and use apply or patch instead of replace
     - expression: |-
         ('{{FinalizerRelease}}' in object.metadata.?finalizers.orValue([])) ==
         ('{{FinalizerRelease}}' in variables.old.?metadata.?finalizers.orValue([])) || variables.trusted
       reason: Forbidden
       message: >-
-        finalizer {{FinalizerRelease}} is the IPAM controller's: leave it as it is,
-        and it goes once the claim is deleted and its addresses are released
+        finalizer {{FinalizerRelease}} keeps the claim until its addresses are released: leave it as it is,
+        and it goes by itself once the claim is deleted
     - expression: object.spec.?crossplane == variables.old.?spec.?crossplane || variables.trusted
       reason: Forbidden
       message: "spec.crossplane is Crossplane's: leave it out of your manifest, and use apply or patch instead of replace"
@@ -37,5 +37,5 @@ spec:
       message: "the claim is being deleted, so it is too late for spec.deletionProtection: to get the address back, create a claim that has it in spec.requestedAddresses"
     - expression: object.?status == variables.old.?status || variables.trusted
       reason: Forbidden
-      message: "status is the IPAM controller's to write: ask for an address through spec.className or spec.addressName"
+      message: "status is written by configuration-ipam itself: to ask for an address, create a claim with spec.requestedAddresses"
 {{template "binding" "ipam-claims"}}

@@ -38,6 +38,6 @@ spec:
       reason: Forbidden
       messageExpression: >-
         'IPAddressClass ' + params.metadata.name + ' still has addresses, which depend on this:
-        delete its claims and IPAddresses first, or follow the uninstall guide to keep them in service'
+        delete its claims and IPAddresses first, or follow docs/uninstall.md to keep them in service'
 {{template "binding" "ipam-uninstall"}}
   paramRef: {selector: {}, parameterNotFoundAction: Allow}

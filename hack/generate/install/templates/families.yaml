@@ -25,12 +25,13 @@ spec:
       message: >-
         spec.ipFamilies and spec.ipFamilyPolicy must go on matching the claim, or the Service loses its address:
         for both families, set the claim's spec.family to Dual, wait until it has both addresses, and then
-        set spec.ipFamilyPolicy to RequireDualStack, once any hand-written pin or spec.loadBalancerIP is removed; or detach the address first
+        set spec.ipFamilyPolicy to RequireDualStack, once you have removed any annotation or spec.loadBalancerIP of your own that asks for the address.
+        Or first detach the address, by removing annotation {{AnnotationClaim}}
     - expression: |-
         !variables.pinned.contains('"singleStack":true') ||
         object.spec.?ipFamilyPolicy.orValue('') != 'PreferDualStack' || object.spec.?ipFamilyPolicy == oldObject.spec.?ipFamilyPolicy
       reason: Forbidden
       message: >-
         with spec.ipFamilyPolicy PreferDualStack the load balancer would add an address that may be someone else's:
-        leave it SingleStack, or detach the address first
+        leave it SingleStack, or first detach the address, by removing annotation {{AnnotationClaim}}
 {{template "binding" "ipam-families"}}

@@ -130,7 +130,7 @@ spec:
     - expression: variables.ours.size() == 0
       reason: Forbidden
       messageExpression: >-
-        variables.ours[0] + ' is written by the IPAM controller: leave it out,
+        variables.ours[0] + ' is written by configuration-ipam itself: leave it out,
         and annotate the Service with {{AnnotationClaim}}: <claim name>'
     - expression: variables.orphans.size() == 0
       reason: Forbidden
