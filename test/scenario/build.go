@@ -113,3 +113,15 @@ func Requesting(claim *ipam.IPAddressClaim, addresses ...string) *ipam.IPAddress
 	claim.Spec.RequestedAddresses = &addresses
 	return claim
 }
+
+// Node stores a node of the test's name, which has an address and perhaps ranges for pods.
+func (s *Scenario) Node(address string, podCIDRs ...string) *corev1.Node {
+	s.t.Helper()
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: s.Name},
+		Spec:       corev1.NodeSpec{PodCIDRs: podCIDRs},
+		Status:     corev1.NodeStatus{Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: address}}},
+	}
+	s.Admin.Create(node)
+	return node
+}

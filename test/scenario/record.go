@@ -129,10 +129,14 @@ func (r *Recorder[T]) Versions() []T {
 	return versions
 }
 
-// Never fails the test if any version so far was bad.
+// Never fails the test if any version so far was bad, or if there was none to judge.
 func (r *Recorder[T]) Never(what string, bad func(T) bool) {
 	r.admin.t.Helper()
-	for _, version := range r.Versions() {
+	versions := r.Versions()
+	if len(versions) == 0 {
+		r.admin.t.Errorf("nothing was recorded, so it is not known whether %s", what)
+	}
+	for _, version := range versions {
 		if bad(version) {
 			r.admin.t.Errorf("%s, which must never happen%s", what, describe(r.admin, []client.Object{version}))
 			return

@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// waitLimit is generous, for machines that are busy compiling.
-	waitLimit = 90 * time.Second
+	// waitLimit is below the minute after which the function looks again at a state that has lasted.
+	waitLimit = 55 * time.Second
 	// stillness is several times what a change takes to cross the controllers.
 	stillness = 3 * time.Second
 	interval  = 200 * time.Millisecond

@@ -1,7 +1,6 @@
 package standin
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"ipam.cozystack.io/configuration-ipam/test/scenario"
 )
 
 type balancerKey struct {
@@ -18,21 +19,48 @@ type balancerKey struct {
 	service  types.NamespacedName
 }
 
-// A balancer is a cloud load balancer.
-type balancer struct {
-	owner        types.UID
-	ip, hostname string
-	scheme       string
-	// handles are the reserved addresses that it has.
-	handles []string
+// A Balancer is a cloud load balancer.
+type Balancer struct {
+	IP, Hostname string
+	// Handles are the reserved addresses that it has.
+	Handles []string
+	// Scheme, Subnets and Classic are AWS's.
+	Scheme  string
+	Subnets []string
+	Classic bool
+	// Failure is why its controller's last sync failed.
+	Failure string
+
+	owner types.UID
 }
 
-// ServeClassless makes a cloud's controller serve a namespace's Services that
-// have no loadBalancerClass, as it does in a cluster of that cloud.
-func (c *Cloud) ServeClassless(p *Provider, namespace string) {
+// A cluster is a namespace that behaves as a whole cluster at one cloud would.
+type cluster struct {
+	provider *Provider
+	// subnets are what AWS's controller discovers.
+	subnets []string
+}
+
+// labelCluster marks the namespaces that a cloud's webhook acts on.
+const labelCluster = "standin.example.com/cloud"
+
+// Host makes a namespace a cluster of one cloud: that cloud serves its Services that
+// have no loadBalancerClass, and AWS's webhook sees them. MetalLB would serve them too, so stop it.
+func (c *Cloud) Host(admin *scenario.Actor, p *Provider, namespace string, subnets ...string) {
+	c.mu.Lock()
+	c.clusters[namespace] = cluster{p, subnets}
+	c.mu.Unlock()
+	admin.Label(scenario.Namespace(namespace), labelCluster, p.Name)
+}
+
+// BalancerOf returns a Service's load balancer, or the zero value.
+func (c *Cloud) BalancerOf(p *Provider, svc *corev1.Service) Balancer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.classless[namespace] = p
+	if lb := c.balancers[balancerKey{p, client.ObjectKeyFromObject(svc)}]; lb != nil {
+		return *lb
+	}
+	return Balancer{}
 }
 
 // serviceReconciler gives Services the load balancers that a cloud plans for them.
@@ -43,44 +71,51 @@ func (c *Cloud) serviceReconciler(p *Provider, kube client.Client) reconcile.Fun
 			return reconcile.Result{}, err
 		}
 		lb, err := c.ensureBalancer(balancerKey{p, req.NamespacedName}, svc)
-		if lb == nil {
+		// The API server takes no status.loadBalancer on another type of Service.
+		if lb == nil || svc.Spec.Type != corev1.ServiceTypeLoadBalancer {
 			return reconcile.Result{}, err
 		}
-		if in := svc.Status.LoadBalancer.Ingress; len(in) == 1 && in[0].IP == lb.ip && in[0].Hostname == lb.hostname {
+		if in := svc.Status.LoadBalancer.Ingress; len(in) == 1 && in[0].IP == lb.IP && in[0].Hostname == lb.Hostname {
 			return reconcile.Result{}, nil
 		}
-		svc.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: lb.ip, Hostname: lb.hostname}}
+		svc.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: lb.IP, Hostname: lb.Hostname}}
 		return reconcile.Result{}, kube.Status().Update(ctx, svc)
 	}
 }
 
-func (c *Cloud) ensureBalancer(key balancerKey, svc *corev1.Service) (*balancer, error) {
+func (c *Cloud) ensureBalancer(key balancerKey, svc *corev1.Service) (*Balancer, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	p, class := key.provider, svc.Spec.LoadBalancerClass
-	served := svc.Spec.Type == corev1.ServiceTypeLoadBalancer &&
-		(class != nil && *class == p.LoadBalancerClass || class == nil && c.classless[svc.Namespace] == p)
-	if live := c.balancers[key]; live != nil && (!served || live.owner != svc.UID) {
+	if live := c.balancers[key]; live != nil && live.owner != svc.UID {
 		c.replace(key, nil)
 	}
-	if !served {
-		return nil, nil
-	}
-	lb, err := p.plan(c, svc.Annotations[p.PinAnnotation], svc, c.balancers[key])
+	live := c.balancers[key]
+	lb, err := key.provider.plan(c, key.provider, svc, live)
 	if err != nil {
+		if live != nil {
+			live.Failure = err.Error()
+		}
 		return nil, err
 	}
-	if lb != c.balancers[key] {
-		lb.owner = svc.UID
+	if lb != nil {
+		lb.owner, lb.Failure = svc.UID, ""
+	}
+	if lb != live {
 		c.replace(key, lb)
 	}
 	return lb, nil
 }
 
+// serves reports whether a Service is a LoadBalancer of the cloud's class, or of none in a cluster of that cloud.
+func (c *Cloud) serves(p *Provider, svc *corev1.Service) bool {
+	class := svc.Spec.LoadBalancerClass
+	return svc.Spec.Type == corev1.ServiceTypeLoadBalancer && (class != nil && *class == p.LoadBalancerClass || class == nil && c.clusters[svc.Namespace].provider == p)
+}
+
 // replace puts a load balancer, or none, in the place of a Service's.
-func (c *Cloud) replace(key balancerKey, lb *balancer) {
+func (c *Cloud) replace(key balancerKey, lb *Balancer) {
 	for _, a := range c.addresses {
-		had, has := slices.Contains(a.Users, key.service), lb != nil && slices.Contains(lb.handles, a.Handle)
+		had, has := slices.Contains(a.Users, key.service), lb != nil && slices.Contains(lb.Handles, a.Handle)
 		switch {
 		case had == has:
 			continue
@@ -88,73 +123,26 @@ func (c *Cloud) replace(key balancerKey, lb *balancer) {
 			a.Users = append(a.Users, key.service)
 		default:
 			a.Users = slices.DeleteFunc(a.Users, func(user types.NamespacedName) bool { return user == key.service })
+			if len(a.Users) == 0 && key.provider.deletesUnused != nil && key.provider.deletesUnused(a) {
+				delete(c.addresses, a.Handle)
+			}
 		}
-		c.poll(a.region)
+		c.region(a.region).poll()
 	}
 	c.balancers[key] = lb
 }
 
-func (c *Cloud) checkFree(handle string, svc *corev1.Service) error {
-	a := c.addresses[handle]
-	if a == nil {
-		return fmt.Errorf("there is no address %q", handle)
-	}
-	if len(a.Users) > 0 && a.Users[0] != client.ObjectKeyFromObject(svc) {
-		return fmt.Errorf("address %q is in use by %s", handle, a.Users[0])
-	}
-	return nil
-}
-
-// planAWS reads the pin only for a new load balancer. It replaces one only for a
-// change of scheme, and shows a host name.
-func (c *Cloud) planAWS(pin string, svc *corev1.Service, live *balancer) (*balancer, error) {
-	const prefix = "service.beta.kubernetes.io/aws-load-balancer-"
-	scheme := svc.Annotations[prefix+"scheme"]
-	if live != nil && (scheme == "" || scheme == live.scheme) {
-		return live, nil
-	}
-	lb := &balancer{scheme: cmp.Or(scheme, "internal"), handles: commaList(pin)}
-	// With none named, the controller discovers one subnet.
-	subnets := max(1, len(commaList(svc.Annotations[prefix+"subnets"])))
-	if pin != "" && (lb.scheme != "internet-facing" || len(lb.handles) != subnets) {
-		return nil, fmt.Errorf("%d Elastic IPs do not fit an %s load balancer on %d subnets", len(lb.handles), lb.scheme, subnets)
-	}
-	for _, handle := range lb.handles {
-		if err := c.checkFree(handle, svc); err != nil {
-			return nil, err
+func (c *Cloud) checkFree(svc *corev1.Service, handles ...string) error {
+	for _, handle := range handles {
+		a := c.addresses[handle]
+		if a == nil {
+			return fmt.Errorf("there is no address %q", handle)
+		}
+		if len(a.Users) > 0 && a.Users[0] != client.ObjectKeyFromObject(svc) {
+			return fmt.Errorf("address %q is in use by %s", handle, a.Users[0])
 		}
 	}
-	lb.hostname = "nlb-" + strings.ReplaceAll(c.nextIP(), ".", "-") + ".elb.example.com"
-	return lb, nil
-}
-
-// planGCP follows the pin, skips one that names nothing, and keeps the address
-// when the pin is removed.
-func (c *Cloud) planGCP(pin string, svc *corev1.Service, live *balancer) (*balancer, error) {
-	switch a := c.addresses[pin]; {
-	case a != nil:
-		return &balancer{ip: a.IP, handles: []string{pin}}, c.checkFree(pin, svc)
-	case live != nil:
-		return live, nil
-	default:
-		return &balancer{ip: c.nextIP()}, nil
-	}
-}
-
-// planAzure follows the pin within the resource group that the Service names,
-// lets Services share, and gives one with no pin an address of its own.
-func (c *Cloud) planAzure(pin string, svc *corev1.Service, live *balancer) (*balancer, error) {
-	group := svc.Annotations["service.beta.kubernetes.io/azure-load-balancer-resource-group"]
-	switch a := c.addresses[pin]; {
-	case a != nil && a.region == group:
-		return &balancer{ip: a.IP, handles: []string{pin}}, nil
-	case pin != "":
-		return nil, fmt.Errorf("there is no public IP %q in resource group %q", pin, group)
-	case live != nil && len(live.handles) == 0:
-		return live, nil
-	default:
-		return &balancer{ip: c.nextIP()}, nil
-	}
+	return nil
 }
 
 func commaList(text string) []string {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/reconciler/managed"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/resource"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -27,6 +28,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"ipam.cozystack.io/configuration-ipam/test/controlplane"
+)
+
+const (
+	// pollInterval is the default of the providers' --poll. Those built on a crossplane-runtime
+	// before v2.3.0 keep to it, whatever a resource's annotation asks for.
+	pollInterval = 10 * time.Minute
+	// creationGrace is for how long after Create a miss is not believed. It is really 30 seconds.
+	creationGrace = 3 * time.Second
 )
 
 //go:embed kind.yaml.tmpl
@@ -69,7 +78,7 @@ func (c *Cloud) newManager(ctx context.Context, p *Provider, cfg *rest.Config) (
 	scheme.AddKnownTypeWithName(p.Kind, &managedAddress{})
 	scheme.AddKnownTypeWithName(version.WithKind(p.Kind.Kind+"List"), &managedAddressList{})
 	metav1.AddToGroupVersion(scheme, version)
-	if err := corev1.AddToScheme(scheme); err != nil {
+	if err := errors.Join(corev1.AddToScheme(scheme), admissionv1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	mgr, err := manager.New(cfg, manager.Options{Scheme: scheme, Metrics: metrics.Options{BindAddress: "0"}})
@@ -77,13 +86,20 @@ func (c *Cloud) newManager(ctx context.Context, p *Provider, cfg *rest.Config) (
 		return nil, err
 	}
 
-	calls := external{c, p}
+	if p == AWS {
+		if err := serveWebhook(ctx, mgr.GetClient()); err != nil {
+			return nil, err
+		}
+	}
+
+	ended := make(chan event.TypedGenericEvent[client.ObjectKey])
+	calls := external{cloud: c, provider: p, kube: mgr.GetClient(), requeue: func(key client.ObjectKey) { send(ctx, ended, key) }}
 	opts := []managed.ReconcilerOption{
 		managed.WithTypedExternalConnector[*managedAddress](calls),
 		managed.WithManagementPolicies(),
 		managed.WithDeterministicExternalName(!p.namesAddresses),
-		// This cloud is consistent at once. The default would stall a deletion.
-		managed.WithCreationGracePeriod(time.Second),
+		managed.WithCreationGracePeriod(creationGrace),
+		managed.WithPollIntervalHook(func(resource.Managed, time.Duration) time.Duration { return pollInterval }),
 	}
 	if p.namesAddresses {
 		opts = append(opts, managed.WithInitializers())
@@ -92,6 +108,9 @@ func (c *Cloud) newManager(ctx context.Context, p *Provider, cfg *rest.Config) (
 		builder.ControllerManagedBy(mgr).WithOptions(impatient()).
 			For(&managedAddress{}, builder.WithPredicates(resource.DesiredStateChanged())).
 			WatchesRawSource(calls.changes(ctx, mgr.GetClient())).
+			WatchesRawSource(source.Channel(ended, handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, key client.ObjectKey) []reconcile.Request {
+				return []reconcile.Request{{NamespacedName: key}}
+			}))).
 			Complete(managed.NewReconciler(mgr, resource.ManagedKind(p.Kind), opts...)),
 		builder.ControllerManagedBy(mgr).WithOptions(impatient()).
 			For(&corev1.Service{}).
@@ -111,22 +130,24 @@ func (e external) changes(ctx context.Context, kube client.Reader) source.Source
 	regions := make(chan event.TypedGenericEvent[string])
 	e.cloud.mu.Lock()
 	defer e.cloud.mu.Unlock()
-	e.cloud.pollers = append(e.cloud.pollers, func(region string) {
-		select {
-		case regions <- event.TypedGenericEvent[string]{Object: region}:
-		case <-ctx.Done():
-		}
-	})
+	e.cloud.pollers = append(e.cloud.pollers, func(region string) { send(ctx, regions, region) })
 	return source.Channel(regions, handler.TypedEnqueueRequestsFromMapFunc(func(ctx context.Context, region string) []reconcile.Request {
 		var list managedAddressList
 		// The cache fails only before its first sync, which reconciles everything.
 		_ = kube.List(ctx, &list)
 		var requests []reconcile.Request
 		for i := range list.Items {
-			if m := &list.Items[i]; e.region(m).name == region {
+			if m := &list.Items[i]; e.regionName(m) == region {
 				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(m)})
 			}
 		}
 		return requests
 	}))
+}
+
+func send[T any](ctx context.Context, to chan<- event.TypedGenericEvent[T], value T) {
+	select {
+	case to <- event.TypedGenericEvent[T]{Object: value}:
+	case <-ctx.Done():
+	}
 }

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/test/scenario"
@@ -65,31 +64,4 @@ func TestListIsRefusedWithoutMultiAddress(t *testing.T) {
 	s.AwaitEvent(svc, ipam.ReasonListUnsupported)
 	s.AwaitReason(first, ipam.TypeAttached, ipam.ReasonListUnsupported)
 	scenario.Equal(t, "the pin", "", svc.Annotations[s.PinAnnotation])
-}
-
-func TestLiveLoadBalancerHasToBeRecreated(t *testing.T) {
-	s := newScenario(t, standin.AWS, nil)
-	claim, entry := s.bind("web")
-	svc := s.Serve(s.Service("lb", ""))
-	svc.Annotations = map[string]string{awsPrefix + "scheme": "internet-facing"}
-	s.Create(svc)
-	s.Eventually(func() error { return scenario.Diff("host names", 1, len(scenario.IngressOf(svc))) }, svc)
-	claims := scenario.Record(s.Scenario, claim)
-
-	s.Annotate(svc, ipam.AnnotationClaim, "web")
-	attached := s.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonRecreateRequired)
-	scenario.Equal(t, "Attached", metav1.ConditionFalse, attached.Status)
-	scenario.Mentions(t, attached.Message, "ClusterIP")
-	s.Consistently(func() error { return scenario.HasReason(claim, ipam.TypeAttached, ipam.ReasonRecreateRequired) }, claim)
-	claims.Never("the claim showed success because a pin was written", func(c *ipam.IPAddressClaim) bool {
-		return c.Status.AssociatedTo != nil || scenario.Condition(c, ipam.TypeAttached).Status == metav1.ConditionTrue
-	})
-
-	// The remedy that the condition names.
-	s.Edit(svc, func() { svc.Spec.Type, svc.Spec.LoadBalancerClass = corev1.ServiceTypeClusterIP, nil })
-	s.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonNotLoadBalancer)
-	s.Edit(svc, func() { s.Serve(svc).Spec.Type = corev1.ServiceTypeLoadBalancer })
-	s.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonAttached)
-	users, _ := cloud.Users(s.class.Name, entry.Spec.Address)
-	scenario.Equal(t, "the address's users", []string{svc.Name}, users)
 }

@@ -52,7 +52,7 @@ func TestEnvironments(t *testing.T) {
 	cp := scenario.ControlPlane()
 	scenario.Must(t, cp.Kill(controlplane.MetalLB))
 	defer func() { scenario.Must(t, cp.Restart(t.Context(), controlplane.MetalLB)) }()
-	cloud.ServeClassless(standin.AWS, "shop")
+	cloud.Host(s.Admin, standin.AWS, "shop")
 	apply("production")
 	s.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonAttached)
 	users, _ := cloud.Users("eu-west-1", claim.Status.Address)

@@ -23,9 +23,11 @@ func TestLifeCycle(t *testing.T) {
 		entries := scenario.Record(s.Scenario, &ipam.IPAddress{})
 		claim, entry := s.bind("web.v2")
 		wantClaimTag := map[*standin.Provider]string{standin.AWS: "web.v2", standin.GCP: "web_v2", standin.Azure: "web.v2"}[s.Provider]
-		scenario.Equal(t, "the cloud's addresses", []any{entry.Spec.Handle, claim.Status.Address, map[string]string{
-			"ipam-class": s.class.Name, "ipam-namespace": s.Namespace, "ipam-claim": wantClaimTag,
-		}}, flatten(s.region.Addresses()))
+		tags := map[string]string{"ipam-class": s.class.Name, "ipam-namespace": s.Namespace, "ipam-claim": wantClaimTag}
+		if s.Provider == standin.AWS {
+			tags["ipam-entry"] = entry.Name
+		}
+		scenario.Equal(t, "the cloud's addresses", []any{entry.Spec.Handle, claim.Status.Address, tags}, flatten(s.region.Addresses()))
 
 		resource := s.Resource(entry.Name)
 		s.Admin.Get(resource)
@@ -72,6 +74,8 @@ func flatten(addresses []standin.Address) (fields []any) {
 func TestLoss(t *testing.T) {
 	onEachCloud(t, func(t *testing.T, s *cloudScenario) { //nolint:thelper // It is the test itself.
 		claim, entry := s.bind("web")
+		// The loss of an address that is only seconds old is not believed.
+		s.Admin.Annotate(s.Resource(entry.Name), "crossplane.io/external-create-succeeded", time.Now().Add(-time.Hour).Format(time.RFC3339))
 		s.region.Lose(entry.Spec.Handle)
 		s.AwaitEntry(entry, ipam.AddressLost)
 		s.AwaitClaim(claim, ipam.ClaimLost, ipam.ReasonAddressLost)

@@ -1,0 +1,170 @@
+//go:build e2e
+
+package cloud
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/test/controlplane"
+	"ipam.cozystack.io/configuration-ipam/test/scenario"
+	"ipam.cozystack.io/configuration-ipam/test/standin"
+)
+
+// It is not parallel, since MetalLB would serve these Services too.
+func TestOnEKS(t *testing.T) {
+	cp := scenario.ControlPlane()
+	scenario.Must(t, cp.Kill(controlplane.MetalLB))
+	t.Cleanup(func() { scenario.Must(t, cp.Restart(context.WithoutCancel(t.Context()), controlplane.MetalLB)) })
+
+	byAnnotation := map[string]string{awsPrefix + "type": "external", awsPrefix + "nlb-target-type": "ip"}
+	for name, test := range map[string]func(*testing.T, *cloudScenario){
+		"LiveByWebhook":       func(t *testing.T, s *cloudScenario) { recreate(t, s, nil) },
+		"LiveByAnnotation":    func(t *testing.T, s *cloudScenario) { recreate(t, s, byAnnotation) },
+		"DetachByWebhook":     func(t *testing.T, s *cloudScenario) { detach(t, s, nil) },
+		"DetachByAnnotation":  func(t *testing.T, s *cloudScenario) { detach(t, s, byAnnotation) },
+		"ClusterIPFirst":      clusterIPFirst,
+		"InternalByTheOldKey": internalByTheOldKey,
+		"SlowPolls":           slowPolls,
+	} {
+		t.Run(name, func(t *testing.T) {
+			// As in the README, neither the class nor the Services name a loadBalancerClass.
+			s := newScenario(t, standin.AWS, map[string]any{"subnets": []string{"subnet-a"}, "loadBalancerClass": ""})
+			cloud.Host(s.Admin, standin.AWS, s.Namespace, "subnet-a", "subnet-b", "subnet-c")
+			s.Eventually(func() error {
+				probe := s.Service("probe", "")
+				return errors.Join(s.Client.Create(t.Context(), probe, client.DryRunAll), scenario.Diff("the webhook acts", true, probe.Spec.LoadBalancerClass != nil))
+			})
+			test(t, s)
+		})
+	}
+}
+
+// live creates a Service, and returns it with its load balancer. With the type
+// annotation it gets no class, as if it were older than the webhook.
+func (s *cloudScenario) live(claim string, annotations ...map[string]string) (*corev1.Service, standin.Balancer) {
+	svc := s.Service("lb", claim)
+	for _, more := range annotations {
+		maps.Copy(svc.Annotations, more)
+	}
+	if svc.Annotations[awsPrefix+"type"] != "" {
+		svc.Spec.Type = corev1.ServiceTypeClusterIP
+	}
+	s.Create(svc)
+	s.Edit(svc, func() { svc.Spec.Type = corev1.ServiceTypeLoadBalancer })
+	s.Eventually(func() error { return scenario.Diff("host names", 1, len(scenario.IngressOf(svc))) }, svc)
+	return svc, cloud.BalancerOf(s.Provider, svc)
+}
+
+func (s *cloudScenario) unchanged(svc *corev1.Service, was standin.Balancer) {
+	s.Consistently(func() error {
+		return scenario.Diff("the load balancer", fmt.Sprintf("%+v", was), fmt.Sprintf("%+v", cloud.BalancerOf(s.Provider, svc)))
+	})
+}
+
+func (s *cloudScenario) awaitServed(t *testing.T, svc *corev1.Service, claim *ipam.IPAddressClaim) {
+	t.Helper()
+	s.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonAttached)
+	users, _ := cloud.Users(s.class.Name, claim.Status.Address)
+	scenario.Equal(t, "the address's users", []string{svc.Name}, users)
+}
+
+const becomeNLB = "set spec.type to LoadBalancer and, in the same edit, spec.loadBalancerClass to service.k8s.aws/nlb"
+
+func (s *cloudScenario) becomeNLB(svc *corev1.Service) {
+	s.Edit(svc, func() {
+		svc.Spec.Type, svc.Spec.LoadBalancerClass = corev1.ServiceTypeLoadBalancer, new("service.k8s.aws/nlb")
+	})
+}
+
+func recreate(t *testing.T, s *cloudScenario, style map[string]string) {
+	t.Helper()
+	claim, _ := s.bind("web")
+	svc, was := s.live("", style, map[string]string{awsPrefix + "scheme": "internet-facing"})
+	claims := scenario.Record(s.Scenario, claim)
+
+	s.Annotate(svc, ipam.AnnotationClaim, "web")
+	remedy := s.AwaitEvent(svc, ipam.ReasonRecreateRequired)
+	s.unchanged(svc, was)
+	scenario.Equal(t, "Attached", metav1.ConditionFalse, s.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonRecreateRequired).Status)
+	claims.Never("the claim showed success", func(c *ipam.IPAddressClaim) bool {
+		return c.Status.AssociatedTo != nil || scenario.Condition(c, ipam.TypeAttached).Status == metav1.ConditionTrue
+	})
+
+	again := s.Service("lb", "web")
+	s.Follow(remedy, "Delete the Service, and create it again with spec.type ClusterIP, no spec.loadBalancerClass and no annotation "+awsPrefix+"type.", func() {
+		s.Delete(svc)
+		maps.Copy(again.Annotations, style)
+		delete(again.Annotations, awsPrefix+"type")
+		again.Annotations[awsPrefix+"scheme"], again.Spec.Type = "internet-facing", corev1.ServiceTypeClusterIP
+		s.Create(again)
+	})
+	s.Follow(remedy, "Once it has the label "+ipam.LabelClass+", "+becomeNLB, func() {
+		s.Eventually(func() error { return scenario.Diff("labelled", true, again.Labels[ipam.LabelClass] != "") }, again)
+		s.becomeNLB(again)
+	})
+	s.awaitServed(t, again, claim)
+}
+
+func detach(t *testing.T, s *cloudScenario, style map[string]string) {
+	t.Helper()
+	claim, _ := s.bind("web")
+	svc, _ := s.live("web", style)
+	s.awaitServed(t, svc, claim)
+	s.Annotate(svc, ipam.AnnotationClaim, "")
+	s.Follow(s.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonDetachUnsupported).Message, "Delete the Service.", func() { s.Delete(svc) })
+	s.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonIdle)
+	users, _ := cloud.Users(s.class.Name, claim.Status.Address)
+	scenario.Equal(t, "the address's users", nil, users)
+}
+
+func clusterIPFirst(t *testing.T, s *cloudScenario) {
+	t.Helper()
+	claim, _ := s.bind("web")
+	svc := s.Service("lb", "web")
+	svc.Spec.Type = corev1.ServiceTypeClusterIP
+	s.Create(svc)
+	s.Follow(s.AwaitEvent(svc, ipam.ReasonNotLoadBalancer), becomeNLB, func() { s.becomeNLB(svc) })
+	s.awaitServed(t, svc, claim)
+}
+
+func internalByTheOldKey(t *testing.T, s *cloudScenario) {
+	t.Helper()
+	claim, _ := s.bind("web")
+	svc, was := s.live("", map[string]string{awsPrefix + "internal": "true"})
+	s.Annotate(svc, ipam.AnnotationClaim, "web")
+	s.unchanged(svc, was)
+	s.Follow(s.AwaitEvent(svc, ipam.ReasonServiceUnsuitable), `annotation `+awsPrefix+`internal is "true", but the claim's address is public: remove it`, func() {
+		s.Annotate(svc, awsPrefix+"internal", "")
+	})
+	s.awaitServed(t, svc, claim)
+}
+
+// slowPolls has the pin replace a load balancer that was internal by default. The
+// provider sees that only at its next poll, up to 10.5 minutes later.
+func slowPolls(t *testing.T, s *cloudScenario) {
+	t.Helper()
+	claim, _ := s.bind("web")
+	svc, _ := s.live("")
+	claims := scenario.Record(s.Scenario, claim)
+	s.region.HoldPolls(true)
+	s.Annotate(svc, ipam.AnnotationClaim, "web")
+	s.Eventually(func() error { return scenario.Diff("Elastic IPs", 1, len(cloud.BalancerOf(s.Provider, svc).Handles)) })
+	s.Backdate(claim, ipam.TypeAttached, 11*time.Minute)
+	s.Consistently(func() error { return scenario.HasReason(claim, ipam.TypeAttached, ipam.ReasonAttaching) }, claim)
+
+	s.region.HoldPolls(false)
+	s.awaitServed(t, svc, claim)
+	claims.Never("the tenant was told to replace a good load balancer", func(c *ipam.IPAddressClaim) bool {
+		return scenario.HasReason(c, ipam.TypeAttached, ipam.ReasonRecreateRequired) == nil
+	})
+}
