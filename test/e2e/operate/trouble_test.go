@@ -51,6 +51,9 @@ func TestAClassInTrouble(t *testing.T) {
 	rival.Name += "-rival"
 	s.Admin.Create(rival)
 
+	// A node comes up with an address that a claim holds.
+	s.Node(idle.Status.Address)
+
 	s.AwaitReason(idle, ipam.TypeAttached, ipam.ReasonIdle)
 	s.AwaitReason(stuck, ipam.TypeAttached, ipam.ReasonAttaching)
 	s.AwaitEntry(scenario.EntryOf(idle), ipam.AddressBound)
@@ -91,6 +94,7 @@ func TestAClassInTrouble(t *testing.T) {
 			`ipam_claims{class="$",phase="Lost"}`:                                      1,
 			`ipam_pending_claims{class="$",reason="Exhausted"}`:                        1,
 			`ipam_unattached_claims{class="$",reason="Attaching"}`:                     1,
+			`ipam_harmful_addresses{class="$",reason="NodeAddress"}`:                   1,
 			`ipam_misaddressed_services{class="$"}`:                                    1,
 			`ipam_entries{class="$",phase="Conflict"}`:                                 1,
 			`ipam_namespace_addresses{claim_namespace="$",class="$",state="attached"}`: 1,
@@ -174,10 +178,12 @@ func checkAlerts(t *testing.T, class string, earlier, later monitoring.Scrape) {
 	monitoring.NeedPromtool(t)
 	rules, err := monitoring.ReadRules()
 	scenario.Must(t, err)
-	// Only a cloud loses an address, and a provider that is down serves nothing.
-	// For those two alerts the series are the real ones, with other values.
+	// Only a cloud loses or leaks an address, and a provider that is down serves nothing.
+	// For those alerts the series are the real ones, with other values.
 	worse := maps.Clone(later)
-	for series, values := range map[string][2]float64{`ipam_entries{class="` + class + `",phase="Lost"}`: {0, 1}, "ipam_provider_active": {1, 0}} {
+	for series, values := range map[string][2]float64{
+		`ipam_entries{class="` + class + `",phase="Lost"}`: {0, 1}, `ipam_cloud_warnings{class="` + class + `",reason="PossibleLeak"}`: {0, 1}, "ipam_provider_active": {1, 0},
+	} {
 		if value, ok := later[series]; !ok || value != values[0] {
 			t.Errorf("%s is %v (served: %t), want %v", series, value, ok, values[0])
 		}
@@ -186,7 +192,7 @@ func checkAlerts(t *testing.T, class string, earlier, later monitoring.Scrape) {
 	var onReal, onWorse []string
 	for _, alert := range rules.Alerts() {
 		firing := fmt.Sprintf(`ALERTS{alertname=%q,alertstate="firing"}`, alert.Name)
-		if onWorse = append(onWorse, firing); alert.Name == "IPAMAddressLost" || alert.Name == "IPAMProviderDown" {
+		if onWorse = append(onWorse, firing); alert.Name == "IPAMAddressLost" || alert.Name == "IPAMCloudWarning" || alert.Name == "IPAMProviderDown" {
 			firing = "absent(" + firing + ")"
 		}
 		onReal = append(onReal, firing)

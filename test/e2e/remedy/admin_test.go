@@ -1,0 +1,216 @@
+//go:build e2e
+
+package remedy
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
+
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/test/scenario"
+	"ipam.cozystack.io/configuration-ipam/test/standin"
+)
+
+func TestEntries(t *testing.T) { ofEntries.run(t) }
+
+func TestClasses(t *testing.T) { ofClasses.run(t) }
+
+// troubled creates an entry, and returns its Bound condition's message.
+func (u user) troubled(entry *ipam.IPAddress, reason ipam.Reason) string {
+	u.Admin.Create(entry)
+	return u.AwaitReason(entry, ipam.TypeBound, reason).Message
+}
+
+func (u user) adoption(suffix, handle string) *ipam.IPAddress {
+	return &ipam.IPAddress{
+		ObjectMeta: metav1.ObjectMeta{Name: u.Name + "-" + suffix},
+		Spec:       ipam.AddressSpec{ClassName: u.Name, Source: ipam.AddressSource{ProviderRef: &ipam.ProviderReference{ID: handle}}},
+	}
+}
+
+func (u user) replace(entry, with *ipam.IPAddress) {
+	u.Admin.Delete(entry)
+	u.AwaitGone(entry)
+	u.Admin.Create(with)
+	u.AwaitEntry(with, ipam.AddressAvailable)
+}
+
+var ofEntries = cases{
+	"Retained": func(u user) {
+		u.class(nil, u.Range(1, 9))
+		claim := u.Bind(u.Claim("web"))
+		entry := scenario.EntryOf(claim)
+		u.Delete(claim)
+		u.Follow(u.AwaitReason(entry, ipam.TypeBound, ipam.ReasonRetained).Message, "Clear spec.claimRef to make it Available", func() {
+			u.paste(u.Admin, u.plugin(u.Admin, "why "+claim.Status.Address), "To offer it again:")
+		})
+		u.AwaitEntry(entry, ipam.AddressAvailable)
+	},
+	"ClaimMissing": func(u user) {
+		u.class(nil, u.Range(1, 9))
+		entry := u.Entry(u.IP(1))
+		entry.Spec.ClaimRef = &ipam.ClaimReference{Namespace: u.Namespace, Name: "gone", Token: "token"}
+		u.Follow(u.troubled(entry, ipam.ReasonClaimMissing), "annotate this entry with "+ipam.AnnotationForce+"=true and clear spec.claimRef", func() {
+			u.Admin.Annotate(entry, ipam.AnnotationForce, "true")
+			u.Admin.Edit(entry, func() { entry.Spec.ClaimRef = nil })
+		})
+		u.AwaitEntry(entry, ipam.AddressAvailable)
+	},
+	"ClassNotFound": func(u user) {
+		entry := u.Entry(u.IP(1))
+		u.Follow(u.troubled(entry, ipam.ReasonClassNotFound), "Create it", func() { u.class(nil, u.Range(1, 9)) })
+		u.AwaitEntry(entry, ipam.AddressAvailable)
+	},
+	"NotServed": func(u user) {
+		u.class(nil, u.Range(1, 9))
+		// The common class has the address.
+		entry, right := u.Entry("198.19.3.200"), u.Entry("198.19.3.200")
+		right.Spec.ClassName, right.Spec.ClaimRef = common, &ipam.ClaimReference{Namespace: u.Namespace, Name: "web"}
+		u.Follow(u.troubled(entry, ipam.ReasonNotServed), "delete this entry, and create it in a class that covers the address", func() { u.replace(entry, right) })
+	},
+	"LetGo": func(u user) {
+		class, _ := u.ClassInPool(u.Range(1, 9))
+		u.Configure(class)
+		entry := scenario.EntryOf(u.Bind(u.Claim("web")))
+		u.Admin.Annotate(entry, ipam.AnnotationLetGo, "true")
+		u.Follow(u.AwaitReason(entry, ipam.TypeBound, ipam.ReasonLetGo).Message, "Remove annotation "+ipam.AnnotationLetGo, func() { u.Admin.Annotate(entry, ipam.AnnotationLetGo, "") })
+		u.AwaitReason(entry, ipam.TypeBound, ipam.ReasonBound)
+	},
+	"AdoptUnsupported": func(u user) {
+		entry := u.adoption("early", "eipalloc-1")
+		u.Admin.Create(entry)
+		u.class(nil, u.Range(1, 9))
+		u.Follow(u.AwaitReason(entry, ipam.TypeBound, ipam.ReasonAdoptUnsupported).Message, "Delete this entry, and create one with spec.address and no spec.source.providerRef", func() {
+			u.replace(entry, u.Entry(u.IP(1)))
+		})
+	},
+	"InvalidSource": func(u user) {
+		u.Configure(standin.AWS.Class(u.Name, nil))
+		existing := cloud.Region(u.Name).Reserve("")
+		entry := u.Entry(existing.IP)
+		u.Follow(u.troubled(entry, ipam.ReasonInvalidSource), "Delete this entry, and create one with spec.source.providerRef to adopt it", func() {
+			u.replace(entry, u.adoption("right", existing.Handle))
+		})
+	},
+	"Duplicate": func(u user) {
+		u.Configure(standin.AWS.Class(u.Name, nil))
+		region := cloud.Region(u.Name)
+		handle := region.Reserve("").Handle
+		first, second := u.adoption("a", handle), u.adoption("b", handle)
+		u.troubled(first, ipam.ReasonAvailable)
+		u.Follow(u.troubled(second, ipam.ReasonDuplicate), "Delete this entry", func() { u.Admin.Delete(second) })
+		u.AwaitGone(second)
+		u.Bind(u.Claim("web"), region.Addresses()[0].IP)
+	},
+	"AddressLost": func(u user) {
+		u.Configure(standin.AWS.Class(u.Name, nil))
+		region := cloud.Region(u.Name)
+		existing := region.Reserve("")
+		entry := u.adoption("a", existing.Handle)
+		u.troubled(entry, ipam.ReasonAvailable)
+		claim := u.Bind(u.Claim("web"), existing.IP)
+		region.Lose(existing.Handle)
+		u.Follow(u.AwaitReason(entry, ipam.TypeBound, ipam.ReasonAddressLost).Message, "delete the claim and this entry", func() {
+			u.Delete(claim)
+			u.AwaitGone(claim)
+			u.Admin.Delete(entry)
+		})
+		u.AwaitGone(entry)
+	},
+}
+
+// misconfigured creates a class, and returns why it is not in force.
+func (u user) misconfigured(class *ipam.IPAddressClass, reason ipam.Reason) string {
+	u.Admin.Create(class)
+	return u.AwaitReason(class, ipam.TypeConfigured, reason).Message
+}
+
+// parameters are corrected step by step: each step's words lead to its parameters, with $ for the case's range.
+func parameters(provisioner, first string, steps ...string) func(user) {
+	return func(u user) {
+		raw := func(text string) *runtime.RawExtension {
+			data, err := yaml.YAMLToJSON([]byte(strings.ReplaceAll(text, "$", u.IP(0))))
+			scenario.Must(u.t, err)
+			return &runtime.RawExtension{Raw: data}
+		}
+		class := u.Class()
+		class.Spec.Provisioner, class.Spec.Parameters = provisioner+"."+ipam.Group, raw(first)
+		u.misconfigured(class, ipam.ReasonInvalidParameters)
+		for step := range slices.Chunk(steps, 2) {
+			u.Eventually(func() error {
+				message := scenario.Condition(class, ipam.TypeConfigured).Message
+				return scenario.Diff(message+" says "+step[0], true, strings.Contains(message, step[0]))
+			}, class)
+			u.Admin.Edit(class, func() { class.Spec.Parameters = raw(step[1]) })
+		}
+		u.awaitConfigured(class)
+	}
+}
+
+var ofClasses = cases{
+	"UnknownProvisioner": func(u user) {
+		class := u.Class(u.Range(1, 9))
+		class.Spec.Provisioner = "metalb." + ipam.Group
+		u.Follow(u.misconfigured(class, ipam.ReasonUnknownProvisioner), "create the class again with one of metallb.ipam.cozystack.io", func() {
+			u.Admin.Delete(class)
+			u.AwaitGone(class)
+			u.class(nil, u.Range(1, 9))
+		})
+	},
+	"InvalidParameters/MetalLB": parameters("metallb", "{addresses: [$/24], advertisement: bgp, communities: ['1:2:3', '1:2:3'], interfaces: [eth0]}",
+		"write L2 or BGP", "{addresses: [$/24], advertisement: BGP, communities: ['1:2:3', '1:2:3'], interfaces: [eth0]}",
+		"interfaces needs advertisement: L2", "{addresses: [$/24], communities: ['1:2:3', '1:2:3'], interfaces: [eth0]}",
+		"communities need advertisement: BGP", "{addresses: [$/24], advertisement: BGP, communities: ['1:2:3', '1:2:3']}",
+		"write 65535:65282", "{addresses: [$/24], advertisement: BGP, communities: ['65535:65282', '65535:65282']}",
+		"list it once", "{addresses: [$/24], advertisement: BGP, communities: ['65535:65282']}"),
+	"InvalidParameters/AWS": parameters("aws", "{addresses: [$/24], publicIpv4Pool: a, ipamPoolId: b, subnets: ['a,b'], tags: {ipam-class: c}}",
+		"region is required: set it, for example to eu-west-1", "{region: eu-west-1, addresses: [$/24], publicIpv4Pool: a, ipamPoolId: b, subnets: ['a,b'], tags: {ipam-class: c}}",
+		"which is set for each address: remove it", "{region: eu-west-1, addresses: [$/24], publicIpv4Pool: a, ipamPoolId: b, subnets: ['a,b']}",
+		"each name a pool: set one", "{region: eu-west-1, addresses: [$/24], publicIpv4Pool: a, subnets: ['a,b']}",
+		"one subnet's id or name in each item", "{region: eu-west-1, addresses: [$/24], publicIpv4Pool: a, subnets: [a, b]}",
+		"remove spec.parameters.addresses", "{region: eu-west-1, publicIpv4Pool: a, subnets: [a, b]}"),
+	"InvalidParameters/Azure": parameters("azure", "{location: a, resourceGroupName: b, tags: {service: c}}",
+		"rename it", "{location: a, resourceGroupName: b, tags: {app/service: c}}",
+		"leave out", "{location: a, resourceGroupName: b, tags: {appservice: c}}"),
+	"InvalidParameters/GCP": parameters("gcp", "{region: a, networkTier: Premium, tags: {Team: b}}",
+		"write one of PREMIUM, STANDARD", "{region: a, networkTier: PREMIUM, tags: {Team: b}}",
+		"lower-case letters", "{region: a, networkTier: PREMIUM, tags: {team: b}}"),
+	"PoolNotFound": func(u user) {
+		class := u.Class()
+		class.Spec.Parameters = scenario.Parameters(map[string]any{"existingPool": "plain-" + u.Name})
+		u.Follow(u.misconfigured(class, ipam.ReasonPoolNotFound), "Create it", func() { u.PlainPool(u.Range(1, 9)) })
+		u.awaitConfigured(class)
+	},
+	"RangeOverlap": func(u user) {
+		u.PlainPool(u.IP(5))
+		class := u.Class(u.Range(1, 9))
+		u.Follow(u.misconfigured(class, ipam.ReasonRangeOverlap), "at "+u.IP(5)+"/32. Remove those addresses from one of them, or list them in spec.parameters.exclude", func() {
+			u.setParameters(class, map[string]any{"addresses": []string{u.Range(1, 9)}, "exclude": []string{u.IP(5) + "/32"}})
+		})
+		u.awaitConfigured(class)
+	},
+	"ProvisionerInUse": func(u user) {
+		class := u.Configure(standin.GCP.Class(u.Name, nil))
+		u.Bind(u.Claim("web"))
+		was := class.Spec.Parameters.DeepCopy()
+		u.setParameters(class, map[string]any{"region": "elsewhere"})
+		u.Follow(u.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonProvisionerInUse).Message, "Undo the change", func() { u.Admin.Edit(class, func() { class.Spec.Parameters = was }) })
+		u.awaitConfigured(class)
+	},
+	"BackendDrift": func(u user) {
+		class, advertisement := u.class(nil, u.Range(1, 9)), u.Rendered("L2Advertisement")
+		u.Admin.Edit(advertisement, func() {
+			scenario.Must(u.t, unstructured.SetNestedStringSlice(advertisement.Object, []string{"eth9"}, "spec", "interfaces"))
+		})
+		u.Follow(u.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonBackendDrift).Message, "added spec.interfaces to L2Advertisement \""+advertisement.GetName()+"\", which changes what it serves. Remove it there", func() {
+			u.Admin.Edit(advertisement, func() { unstructured.RemoveNestedField(advertisement.Object, "spec", "interfaces") })
+		})
+		u.awaitConfigured(class)
+	},
+}

@@ -1,0 +1,173 @@
+//go:build e2e
+
+package remedy
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/test/scenario"
+	"ipam.cozystack.io/configuration-ipam/test/standin"
+)
+
+func TestDenials(t *testing.T) { ofDenials.run(t) }
+
+// denied repeats a request until admission, which learns of classes through a cache, denies it.
+func (u user) denied(request func() error) (message string) {
+	u.t.Helper()
+	u.Eventually(func() error {
+		err := request()
+		if err != nil {
+			message = err.Error()
+		}
+		return scenario.Diff("denied", true, err != nil)
+	})
+	return message
+}
+
+func (u user) deniedCreate(who *scenario.Actor, obj client.Object) string {
+	return u.denied(func() error {
+		return who.Client.Create(u.t.Context(), obj.DeepCopyObject().(client.Object), client.DryRunAll)
+	})
+}
+
+func (u user) deniedDelete(obj client.Object, opts ...client.DeleteOption) string {
+	return u.denied(func() error { return u.Admin.Client.Delete(u.t.Context(), obj, append(opts, client.DryRunAll)...) })
+}
+
+func (u user) deniedEdit(obj client.Object, change func()) string {
+	u.t.Helper()
+	err := u.TryEdit(obj, change)
+	scenario.Refused(u.t, err)
+	// The change is still in the object, and a read would not clear all of it.
+	name, namespace := obj.GetName(), obj.GetNamespace()
+	reflect.ValueOf(obj).Elem().SetZero()
+	obj.SetName(name)
+	obj.SetNamespace(namespace)
+	return err.Error()
+}
+
+const nameAClaim = "annotate the Service with " + ipam.AnnotationClaim + ": <claim name>"
+
+var ofDenials = cases{
+	"AskingByHand": func(u user) {
+		for i, tc := range []struct {
+			words string
+			ask   func(*corev1.Service)
+		}{
+			{"asks for an address by hand: remove it, create an IPAddressClaim, and " + nameAClaim, func(s *corev1.Service) { s.Annotations[scenario.MetalLBPin] = u.IP(1) }},
+			{"remove it, create an IPAddressClaim with spec.className, and " + nameAClaim, func(s *corev1.Service) { s.Annotations["metallb.io/address-pool"] = "a" }},
+			{"remove it, create an IPAddressClaim with spec.shared: true, and annotate each Service", func(s *corev1.Service) { s.Annotations["metallb.io/allow-shared-ip"] = "a" }},
+			{"steers the load balancer: remove it, create an IPAddressClaim, and " + nameAClaim, func(s *corev1.Service) { s.Labels = map[string]string{"implementation": "kube-vip"} }},
+			{"spec.loadBalancerIP asks for an address by hand: remove it, create an IPAddressClaim, and " + nameAClaim, func(s *corev1.Service) { s.Spec.LoadBalancerIP = u.IP(1) }},
+			{"remove it, use type LoadBalancer, create an IPAddressClaim, and " + nameAClaim, func(s *corev1.Service) { s.Spec.ExternalIPs = []string{u.IP(1)} }},
+			{"leave it out, and " + nameAClaim, func(s *corev1.Service) { s.Labels = map[string]string{ipam.LabelClass: common} }},
+			{"correct it", func(s *corev1.Service) { s.Annotations[ipam.AnnotationClaim] = "web," }},
+		} {
+			name := fmt.Sprint("web-", i)
+			svc, claim := u.Service(name, ""), u.claim(name)
+			tc.ask(svc)
+			u.Follow(u.deniedCreate(u.Actor, svc), tc.words, func() {
+				claim.Spec.Shared = strings.Contains(tc.words, "spec.shared")
+				u.Attach(u.Service(name, name), u.Bind(claim))
+			})
+		}
+	},
+	"RemovingOurKeys": func(u user) {
+		claim, svc := u.attached()
+		u.Follow(u.deniedEdit(svc, func() { delete(svc.Annotations, ipam.AnnotationPinned) }), "to detach the address, remove "+ipam.AnnotationClaim+" instead", func() {
+			u.Annotate(svc, ipam.AnnotationClaim, "")
+		})
+		u.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonIdle)
+	},
+	"Families": func(u user) {
+		claim, svc := u.attached()
+		dual := func() { svc.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyRequireDualStack) }
+		u.Follow(u.deniedEdit(svc, dual), "Or first detach the address, by removing annotation "+ipam.AnnotationClaim, func() {
+			u.Annotate(svc, ipam.AnnotationClaim, "")
+			u.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonIdle)
+		})
+		u.Edit(svc, dual)
+	},
+	"OnAClaim": func(u user) {
+		claim, svc := u.attached()
+		replaced := u.claim(claim.Name)
+		replaced.Spec.DeletionProtection = true
+		u.Follow(u.denied(func() error {
+			u.Get(claim)
+			replaced.ResourceVersion = claim.ResourceVersion
+			if err := u.Client.Update(u.t.Context(), replaced); !apierrors.IsConflict(err) {
+				return err
+			}
+			return nil
+		}), "use apply or patch instead of replace", func() { u.Edit(claim, func() { claim.Spec.DeletionProtection = true }) })
+
+		u.Follow(u.deniedEdit(claim, func() { claim.Annotations["crossplane.io/paused"] = "true" }), "to stop using the address, remove "+ipam.AnnotationClaim+" from the Service", func() {
+			u.Annotate(svc, ipam.AnnotationClaim, "")
+		})
+		u.AwaitIngress(svc)
+		u.Follow(u.deniedDelete(claim), "set spec.deletionProtection to false first", func() { u.Edit(claim, func() { claim.Spec.DeletionProtection = false }) })
+		u.Follow(u.deniedEdit(claim, func() { claim.Finalizers = nil }), "it goes by itself once the claim is deleted", func() { u.Delete(claim) })
+		u.AwaitGone(claim)
+	},
+	"Capabilities": func(u user) {
+		u.class(func(s *ipam.ClassSpec) { s.Provisioner, s.Parameters = "hetzner."+ipam.Group, nil })
+		u.inAnotherClass(u.deniedCreate(u.Actor, u.Claim("web")), "set spec.className to another class")
+		entry := u.adoption("a", cloud.Region(u.Name+"-aws").Reserve("").Handle)
+		u.Follow(u.deniedCreate(u.Admin, entry), "set spec.className to a class that has the Adopt capability", func() {
+			entry.Spec.ClassName = u.Configure(standin.AWS.Class(u.Name+"-aws", nil)).Name
+		})
+		u.troubled(entry, ipam.ReasonAvailable)
+	},
+	"Deletions": func(u user) {
+		class, pool := u.ClassInPool(u.Range(1, 9))
+		u.Configure(class)
+		claim := u.Bind(u.Claim("web"))
+		entry := scenario.EntryOf(claim)
+		u.Follow(u.deniedDelete(pool), "annotate it with "+ipam.AnnotationForce+"=true to delete it anyway", func() { u.Admin.Annotate(pool, ipam.AnnotationForce, "true") })
+		u.Admin.Delete(pool, client.DryRunAll)
+		u.Follow(u.deniedDelete(class, client.PropagationPolicy(metav1.DeletePropagationForeground)), "delete it with --cascade=background, which waits until they are gone", func() {
+			u.Admin.Kubectl("delete", "ipclass", class.Name, "--cascade=background", "--wait=false")
+		})
+		u.Follow(u.deniedDelete(entry), "delete the claim to release it", func() { u.Delete(claim) })
+		u.AwaitEntry(entry, ipam.AddressReleased)
+		u.Admin.Delete(entry)
+		u.AwaitGone(class)
+	},
+	"Annotations": func(u user) {
+		svc := u.Service("lb", "")
+		svc.Annotations[ipam.AnnotationClass] = "Common, other"
+		u.Follow(u.deniedCreate(u.Actor, svc), "must be the name of one IPAddressClass", func() { svc.Annotations[ipam.AnnotationClass] = common })
+		u.Attach(svc, u.Claim("lb"))
+
+		system, line := scenario.Namespace(ipam.SystemNamespace), ipam.AllowPrefix+u.Name
+		err := u.Admin.TryEdit(system, func() { system.Annotations[line] = "alice" })
+		scenario.Refused(u.t, err, "must be User:NAME")
+		u.Set(line, "User:alice")
+	},
+	"OnAGateway": func(u user) {
+		for i, tc := range []struct{ words, spec string }{
+			{"spec.addresses asks for an address by hand: remove it, create an IPAddressClaim, ", "addresses: [{value: 192.0.2.1}]"},
+			{"or a pool by hand: remove it, create an IPAddressClaim, ", "infrastructure: {annotations: {metallb.io/address-pool: a}}"},
+			{"remove it, create an IPAddressClaim with spec.shared: true, ", "infrastructure: {annotations: {metallb.io/allow-shared-ip: a}}"},
+			{"steers the load balancer: remove it, create an IPAddressClaim, ", "infrastructure: {labels: {implementation: kube-vip}}"},
+			{"does not work on a Gateway: remove it, create an IPAddressClaim, ", "infrastructure: {annotations: {" + ipam.AnnotationClass + ": a}}"},
+		} {
+			apply := func(spec string) error {
+				return u.Admin.Identity.Apply(u.t.Context(), fmt.Sprintf("apiVersion: gateway.networking.k8s.io/v1\nkind: Gateway\nmetadata: {name: web-%d, namespace: %s}\n"+
+					"spec: {gatewayClassName: a, listeners: [{name: http, port: 80, protocol: HTTP}], %s}", i, u.Namespace, spec))
+			}
+			u.Follow(u.denied(func() error { return apply(tc.spec) }), tc.words+"and put "+ipam.AnnotationClaim+": <claim name> under spec.infrastructure.annotations", func() {
+				scenario.Must(u.t, apply("infrastructure: {annotations: {"+ipam.AnnotationClaim+": web}}"))
+			})
+		}
+	},
+}

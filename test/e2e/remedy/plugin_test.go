@@ -1,0 +1,128 @@
+//go:build e2e
+
+package remedy
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/test/scenario"
+)
+
+func TestThePlugin(t *testing.T) { ofThePlugin.run(t) }
+
+var ofThePlugin = cases{
+	"InUse": func(u user) {
+		claim, first := u.attached()
+		second := u.Service("second", "")
+		u.Create(second)
+		u.paste(u.Actor, u.refused(u.Actor, "attach web second"), "To take it over:")
+		u.AwaitAttached(second, claim)
+
+		u.Annotate(first, ipam.AnnotationClaim, "web")
+		u.paste(u.Actor, u.refused(u.Actor, "why service/lb"), "To take it over:")
+		u.AwaitAttached(first, claim)
+	},
+	"NamesAnother": func(u user) {
+		_, svc := u.attached()
+		other := u.bound("other")
+		u.paste(u.Actor, u.refused(u.Actor, "attach other lb"), "Detach that first:")
+		u.plugin(u.Actor, "attach other lb")
+		u.AwaitAttached(svc, other)
+	},
+	"KeepsTheAddress": func(u user) {
+		claim, svc := u.attached()
+		second := u.Service("second", "")
+		u.Create(second)
+		u.Annotate(svc, ipam.AnnotationClaim, "misspelt")
+		u.paste(u.Actor, u.refused(u.Actor, "attach web second"), "To make it let go:")
+		u.plugin(u.Actor, "attach web second")
+		u.AwaitAttached(second, claim)
+	},
+	"Unfit": func(u user) {
+		claim, svc := u.ofFamily(ipam.Dual), u.Service("lb", "")
+		svc.Spec.Type = corev1.ServiceTypeClusterIP
+		u.Create(svc)
+		u.Follow(u.refused(u.Actor, "move web lb"), "change its spec.type first", func() { u.Edit(svc, func() { svc.Spec.Type = corev1.ServiceTypeLoadBalancer }) })
+		u.Follow(u.refused(u.Actor, "move web lb"), "first set spec.ipFamilyPolicy to RequireDualStack", func() { u.setFamilies(svc, corev1.IPFamilyPolicyRequireDualStack) })
+		u.plugin(u.Actor, "move web lb")
+		u.AwaitAttached(svc, claim)
+	},
+	"Release": func(u user) {
+		claim := u.bound("web")
+		u.Follow(u.refused(u.Actor, "release web </dev/null"), "pass --yes", func() {
+			u.paste(u.Actor, u.plugin(u.Actor, "release web --yes"), "for as long as the class keeps it:")
+		})
+		u.AwaitBound(u.Claim("web"), claim.Status.Address)
+	},
+	"Withdraw": func(u user) {
+		u.paste(u.Actor, strings.Replace(u.refused(u.Actor, "reserve web --class misspelt"), "To withdraw it:", "To withdraw it: echo y |", 1), "To withdraw it:")
+		u.AwaitGone(u.Claim("web"))
+	},
+	"OtherSettings": func(u user) {
+		u.bound("web")
+		u.Follow(u.refused(u.Actor, "reserve web --family IPv6 --class common"), "choose another name", func() { u.plugin(u.Actor, "reserve six --family IPv6 --class common") })
+	},
+	"KeepByImport": func(u user) {
+		svc, address := u.plain()
+		u.paste(u.Admin, u.plugin(u.Admin, "why "+address), "To keep it:")
+		u.AwaitBound(u.Claim(svc.Name), address)
+
+		claim, undo := u.Claim(svc.Name), "import plain --undo --apply -n "+u.Namespace
+		u.Edit(claim, func() { claim.Spec.DeletionProtection = true })
+		u.Follow(u.refused(u.Admin, undo), "set its spec.deletionProtection to false first", func() { u.Edit(claim, func() { claim.Spec.DeletionProtection = false }) })
+		u.plugin(u.Admin, undo)
+	},
+	"KeepByReserve": func(u user) {
+		svc, address := u.plain()
+		u.paste(u.Actor, u.plugin(u.Actor, "why service/plain"), "To keep the address:")
+		u.AwaitBound(u.Claim(svc.Name), address)
+	},
+	"ImportWithNoClass": func(u user) {
+		pool, svc := u.PlainPool(u.Range(1, 9)), u.Service("plain", "")
+		u.Admin.Edit(pool, func() {
+			scenario.Must(u.t, unstructured.SetNestedStringSlice(pool.Object, []string{u.Namespace, ipam.SystemNamespace}, "spec", "serviceAllocation", "namespaces"))
+		})
+		u.Create(svc)
+		u.AwaitIngress(svc, u.IP(1))
+		command := "import plain --apply -n " + u.Namespace
+		u.Follow(u.refused(u.Admin, command), "create a class over its pool", func() {
+			u.class(func(s *ipam.ClassSpec) {
+				s.Parameters = scenario.Parameters(map[string]any{"existingPool": pool.GetName()})
+			})
+		})
+		u.plugin(u.Admin, command)
+		u.AwaitBound(u.Claim(svc.Name), u.IP(1))
+	},
+	"Transfer": func(u user) {
+		claim, to := u.claim("web"), u.Claim("web")
+		claim.Spec.DeletionProtection, to.Namespace = true, u.Namespace+"-new"
+		u.Bind(claim)
+		command := "transfer --yes " + u.Namespace + "/web " + to.Namespace + "/web"
+		u.Follow(u.refused(u.Admin, command), "set its spec.deletionProtection to false first", func() { u.Edit(claim, func() { claim.Spec.DeletionProtection = false }) })
+		u.Follow(u.refused(u.Admin, command), "create it first", func() { u.Admin.Create(scenario.Namespace(to.Namespace)) })
+		other := u.claim("web")
+		other.Namespace = to.Namespace
+		u.Admin.Create(other)
+		u.AwaitBound(other)
+		u.Follow(u.refused(u.Admin, command), "delete that claim first", func() { u.Admin.Kubectl("delete", "ipclaim", "web", "-n", to.Namespace) })
+		u.plugin(u.Admin, command)
+		u.AwaitBound(to, claim.Status.Address)
+	},
+	"Reclass": func(u user) {
+		class, claim, next := u.class(nil, u.Range(1, 9)), u.Claim("web"), u.Class()
+		u.Bind(claim, u.IP(1))
+		next.Name, next.Spec.Parameters = u.Name+"-next", scenario.Parameters(map[string]any{"addresses": []string{}})
+		command := "reclass " + u.IP(1) + " --to " + next.Name
+		u.Follow(u.refused(u.Admin, command), "create it first", func() { u.Configure(next) })
+		u.Follow(u.refused(u.Admin, command), "list it in spec.parameters.exclude", func() {
+			u.setParameters(class, map[string]any{"addresses": []string{u.Range(1, 9)}, "exclude": []string{u.IP(1)}})
+			u.AwaitReason(scenario.EntryOf(claim), ipam.TypeInRange, ipam.ReasonOutOfRange)
+		})
+		u.plugin(u.Admin, command)
+	},
+}
