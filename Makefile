@@ -9,8 +9,8 @@ BACKENDS ?= metallb
 PLUGIN_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 # Where the krew manifest says that the archives are.
 PLUGIN_URL ?= https://downloads.example.com/ipam/$(VERSION)
-# Folders of CRDs that no Go module provides; rendered objects are checked against them.
-export IPAM_EXTRA_CRDS ?= $(firstword $(abspath $(dir $(wildcard ../*/crds/*.upbound.io_*.yaml))))
+# Folders of CRDs that no Go module provides. With it, rendered objects are checked against them too.
+export IPAM_EXTRA_CRDS
 CHECKS ?= 10000
 SEED ?= $(shell date +%s)
 E2E ?= ./test/controlplane ./test/e2e/...

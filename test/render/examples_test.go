@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -92,14 +93,21 @@ func compare(t *testing.T, golden, got string) {
 	}
 }
 
+// unchecked are the kinds whose CRDs no Go module provides. docs/backends.md says so of each.
+var unchecked = []string{
+	"EIP.ec2.aws.m.upbound.io", "Address.compute.gcp.m.upbound.io", "PublicIP.network.azure.m.upbound.io",
+	"Eip.network.kubesphere.io", "ServiceGroup.purelb.io",
+}
+
 func validate(t *testing.T, v *Validator, objs []*unstructured.Unstructured) {
 	t.Helper()
 	skipped, err := v.Validate(t.Context(), objs)
 	must(t, err)
 	for _, kind := range skipped {
-		t.Run(kind, func(t *testing.T) {
-			t.Skipf("no schema is at hand: name a folder with its CRD in %s", EnvExtraCRDs)
-		})
+		if !slices.Contains(unchecked, kind) {
+			t.Errorf("there is no schema for %s: add its module to upstreamCRDs, or list it in unchecked and say so in the docs", kind)
+		}
+		t.Logf("%s was not checked, since %s names no folder with its CRD", kind, EnvExtraCRDs)
 	}
 }
 

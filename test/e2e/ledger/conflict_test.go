@@ -95,14 +95,14 @@ func TestAClaimWhoseEntryIsTakenAwayIsLost(t *testing.T) {
 			scenario.Mentions(t, s.AwaitClaim(claim, ipam.ClaimLost, ipam.ReasonAddressLost), entry.Name)
 			s.AwaitUnpinned(svc)
 			s.AwaitIngress(svc)
+			unready := func() error {
+				return scenario.Diff("Ready", metav1.ConditionFalse, scenario.Condition(claim, "Ready").Status)
+			}
+			s.Eventually(unready, claim)
 			s.Consistently(func() error {
-				return errors.Join(
+				return errors.Join(unready(),
 					scenario.Diff("phase", ipam.ClaimLost, claim.Status.Phase),
 					scenario.Diff("the addresses that it had", []string{s.IP(1)}, scenario.AddressesOf(claim)))
-			}, claim)
-			// Not Consistently: from a stale cache, Crossplane writes the old conditions back for a moment.
-			s.Eventually(func() error {
-				return scenario.Diff("Ready", metav1.ConditionFalse, scenario.Condition(claim, "Ready").Status)
 			}, claim)
 			awaitLedger(t, s, []string{s.IP(1)}[:tc.left]...)
 
