@@ -45,17 +45,22 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          An IPAddressClaim holds an address for a namespace until the claim is
-          deleted. A Service uses it through the annotation
-          ipam.cozystack.io/ip-address-claim.
+          An IPAddressClaim (a claim) asks for an IP address for its namespace, as a
+          PersistentVolumeClaim asks for a volume. It holds the address until it is deleted, whether
+          or not a Service uses it. To use the address, give a LoadBalancer Service in the same
+          namespace the annotation ipam.cozystack.io/ip-address-claim, with the claim's name as its
+          value.
         properties:
           spec:
-            description: ClaimSpec says which address a tenant wants.
+            description: ClaimSpec says which address the claim asks for and how it
+              may be used.
             properties:
               addressName:
                 description: |-
-                  Binds this IPAddress and never allocates. The other half of a Dual claim
-                  has to be pre-bound to it, unless the claim grows to Dual later. Immutable.
+                  The name of an existing IPAddress to take, such as ip-203-0-113-7. The claim waits until it
+                  can have that one, and takes no other in its place. A claim created with family Dual also
+                  needs an IPAddress of the other family whose spec.claimRef names the claim. A claim changed
+                  to Dual later does not. Immutable.
                 maxLength: 63
                 type: string
                 x-kubernetes-validations:
@@ -64,8 +69,9 @@ spec:
                   rule: self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$') && !isIP(self)
               className:
                 description: |-
-                  The class to draw from. Empty means the class of addressName, or else the
-                  default class. Once a class is chosen, it can only be set to status.className.
+                  The name of the IPAddressClass to take the address from. If empty, the claim uses the class
+                  of the IPAddress that addressName names, or else the cluster's default class. Once a class
+                  is chosen, this field can only be set to the value of status.className.
                 maxLength: 63
                 type: string
                 x-kubernetes-validations:
@@ -74,14 +80,16 @@ spec:
                   rule: self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')
               deletionProtection:
                 description: |-
-                  Denies deleting the claim until this is cleared. The claim still goes with its
-                  namespace, and its addresses then stay Released whatever their reclaim policy.
+                  If true, a request to delete the claim is denied. Deleting the namespace still deletes the
+                  claim, but its addresses are then kept from other claims (Released), even if their reclaim
+                  policy is Delete.
                 type: boolean
               family:
                 default: IPv4
                 description: |-
-                  The IP family. Dual takes one address of each, or none. It can only grow to
-                  Dual, and the claim then keeps the address that it has.
+                  The IP family of the address. Dual asks for one IPv4 and one IPv6 address, and a new claim
+                  waits until it can have both. The only change allowed later is to Dual: the claim then keeps
+                  its address and gains one of the other family.
                 enum:
                 - IPv4
                 - IPv6
@@ -93,9 +101,10 @@ spec:
                   rule: self == oldSelf || self == 'Dual'
               requestedAddresses:
                 description: |-
-                  The addresses to bind, at most one of each family. The claim takes exactly
-                  these or waits. It may ask for one that its namespace has released, and for
-                  a free one if the class has allowRequestedAddresses.
+                  Specific IP addresses to ask for, at most one of each family. The claim waits until it can
+                  have exactly these. It may ask for an address that is still kept (Released) from a deleted
+                  claim of the same namespace. It may ask for any free address only if its class sets
+                  allowRequestedAddresses.
                 items:
                   maxLength: 45
                   type: string
@@ -110,8 +119,9 @@ spec:
                     another claim for the other'
                   rule: self.size() < 2 || self[0].contains(':') != self[1].contains(':')
               shared:
-                description: Lets several Services of the namespace use the address
-                  on disjoint ports.
+                description: |-
+                  If true, several Services in the claim's namespace may use the address at once, as long as
+                  their ports do not overlap. The class must list Share in its status.capabilities.
                 type: boolean
             type: object
             x-kubernetes-validations:
@@ -127,27 +137,33 @@ spec:
               rule: '!has(self.requestedAddresses) || self.family == ''Dual'' || self.requestedAddresses.all(a,
                 a.contains('':'') == (self.family == ''IPv6''))'
           status:
-            description: ClaimStatus is what a claim holds and who uses it.
+            description: ClaimStatus says which addresses the claim holds and which
+              Services use them.
             properties:
               address:
-                description: The addresses, joined by a comma.
+                description: |-
+                  The claim's IP address. For a claim of family Dual, both addresses, joined by a comma with
+                  IPv4 first.
                 type: string
               addresses:
-                description: The addresses, IPv4 first. A Lost claim lists those that
-                  it had.
+                description: |-
+                  The addresses that the claim holds, IPv4 first. A claim in phase Lost lists those that it
+                  used to hold.
                 items:
-                  description: A BoundAddress is one entry of a claim.
+                  description: A BoundAddress is one address that a claim holds.
                   properties:
                     address:
-                      description: The address in canonical form.
+                      description: The IP address, in its shortest lower-case form.
                       maxLength: 45
                       type: string
                     name:
-                      description: The name of the IPAddress.
+                      description: The name of the cluster-scoped IPAddress object
+                        that records this address.
                       type: string
                     since:
-                      description: Since when the claim has held it in its present
-                        class.
+                      description: |-
+                        When the claim got this address or, if later, when an administrator moved the address to its
+                        present class.
                       format: date-time
                       type: string
                   required:
@@ -157,15 +173,18 @@ spec:
                 maxItems: 2
                 type: array
               admitted:
-                description: 'Internal: the function''s go-ahead for the provider
-                  to take addresses.'
+                description: |-
+                  Internal: true once the IPAM function has found that the class accepts this claim. The IPAM
+                  provider takes no address for the claim before then.
                 type: boolean
               associatedTo:
-                description: The Service that has the address. Absent while the claim
-                  is idle.
+                description: |-
+                  The Service to which the load balancer has given the claim's address. Absent while no
+                  Service has it.
                 properties:
                   kind:
-                    description: Always Service.
+                    description: The kind of the object that has the address, which
+                      is always Service.
                     type: string
                   name:
                     description: The Service's name.
@@ -178,20 +197,25 @@ spec:
                 - namespace
                 type: object
               className:
-                description: The class that was chosen, or to which an administrator
-                  has moved the addresses.
+                description: |-
+                  The IPAddressClass that the claim uses: the one first chosen for it, or the one to which an
+                  administrator has since moved its addresses.
                 type: string
               observed:
-                description: 'Internal: what the provider sees.'
+                description: 'Internal: facts about the claim that the IPAM provider
+                  reports to the IPAM function.'
                 properties:
                   missing:
-                    description: The claim's entries that a live read found gone or
-                      someone else's.
+                    description: |-
+                      The names of the claim's IPAddress objects that, by a direct read from the API server, are
+                      gone or belong to another claim.
                     items:
                       type: string
                     type: array
                   overwritten:
-                    description: A Service from which the pin keeps being removed.
+                    description: |-
+                      A Service from which another writer keeps removing the pin (the annotation or field that
+                      asks the load balancer for the claim's address).
                     properties:
                       manager:
                         description: The field manager that wrote the Service last.
@@ -203,46 +227,55 @@ spec:
                     - service
                     type: object
                   refused:
-                    description: A write for this claim that the API server refuses.
+                    description: A write that the IPAM provider has to make for this
+                      claim, and that the API server refuses.
                     properties:
                       message:
-                        description: The API server's answer.
+                        description: The error with which the API server refused the
+                          write.
                         type: string
                       service:
-                        description: The Service that was to be written, if it was
-                          one.
+                        description: |-
+                          The name of the Service that could not be written. Empty if the write was to another kind of
+                          object.
                         type: string
                     required:
                     - message
                     type: object
                   services:
                     description: |-
-                      The Services that name the claim or still carry its pin. Of those that can only
-                      wait for the one that has won it, just the next in line is listed.
+                      The names of the Services that name the claim, or that still carry its pin (the annotation
+                      or field that asks the load balancer for its address). Of those that can only wait because
+                      another Service has the claim, just the next in line is listed.
                     items:
                       type: string
                     type: array
                   waiting:
                     description: |-
-                      Why the claim could not be given addresses, or ClassDeleting if that may be
-                      why its Service does not get them.
+                      The reason that the claim could not be given addresses. Also ClassDeleting, if the deletion
+                      of its class may be why its Service does not get them.
                     type: string
                 type: object
               phase:
-                description: Pending, Bound or Lost.
+                description: |-
+                  Pending: the claim has no address yet. Bound: it holds its addresses, whether or not a
+                  Service uses them. Lost: an address that it held is gone, and it takes no other in its
+                  place. The Bound condition gives the reason.
                 enum:
                 - Pending
                 - Bound
                 - Lost
                 type: string
               sharedWith:
-                description: The further Services that have the address of a shared
-                  claim.
+                description: |-
+                  For a claim with spec.shared, the Services that have its address besides the one in
+                  associatedTo.
                 items:
                   description: A ServiceReference names a Service.
                   properties:
                     kind:
-                      description: Always Service.
+                      description: The kind of the object that has the address, which
+                        is always Service.
                       type: string
                     name:
                       description: The Service's name.

@@ -62,8 +62,9 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          An IPAddressClass is one source of addresses: a range on a load balancer, or
-          a cloud account.
+          An IPAddressClass (a class) says where addresses come from, as a StorageClass does for
+          volumes: from ranges that a load balancer serves, or from a cloud account. An administrator
+          writes it, and each IPAddressClaim takes its addresses from one class.
         properties:
           spec:
             description: ClassSpec says where a class's addresses come from and who
@@ -71,12 +72,15 @@ spec:
             properties:
               allowRequestedAddresses:
                 description: |-
-                  Lets a claim choose any free address, through its requestedAddresses. A tenant
-                  can then tell which addresses are free, though not who has the others.
+                  If true, a claim may ask for any free address of this class in its spec.requestedAddresses.
+                  Whoever can create claims can then find out which addresses are free, though not who holds
+                  the others.
                 type: boolean
               allowedNamespaces:
-                description: Selects the namespaces that may claim. It never revokes
-                  a bound address.
+                description: |-
+                  Selects, by their labels, the namespaces whose claims may get an address from this class. If
+                  absent, all may. A claim keeps an address that it already holds when its namespace stops
+                  matching.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -122,27 +126,35 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               cordoned:
-                description: Stops new bindings, other than pre-bound ones. What is
-                  bound stays.
+                description: |-
+                  If true, the class gives out no more addresses, and claims keep those that they hold. A
+                  claim can still take an address that an administrator has reserved for it by name, or one
+                  still kept (Released) from a deleted claim of its namespace.
                 type: boolean
               deletionProtection:
-                description: Denies deleting the class until this is cleared.
+                description: If true, a request to delete the class is denied.
                 type: boolean
               maxPerNamespace:
-                description: The most entries that one namespace may hold, Released
-                  ones included.
+                description: |-
+                  The most addresses that one namespace may have in this class, counting those still kept
+                  (Released) from its deleted claims. If absent, there is no limit. A claim at the limit can
+                  still take one of those back, or take an address that an administrator has reserved for it
+                  by name.
                 format: int32
                 minimum: 0
                 type: integer
               parameters:
-                description: Settings of the provisioner. Those beyond the listed
-                  ones depend on it.
+                description: |-
+                  Settings for the load balancer or cloud that provisioner names. The fields listed here are
+                  common to load balancers that serve ranges. Each provisioner accepts further fields of its
+                  own, which docs/backends.md lists.
                 properties:
                   addresses:
                     description: |-
-                      CIDRs, first-last ranges or single addresses, of either family. An IPv4
-                      CIDR wider than /31 does not hand out its first and last address, nor an
-                      IPv6 one wider than /127 its first.
+                      The ranges that the class gives addresses from. Each item is a CIDR, a range written
+                      first-last, or a single address, in IPv4 or IPv6. The class leaves out the first and last
+                      address of an IPv4 CIDR wider than /31, the first of an IPv6 CIDR wider than /127, and
+                      whatever status.skipped lists.
                     items:
                       description: An AddressRange is a CIDR, a first-last range or
                         a single address.
@@ -163,12 +175,14 @@ spec:
                     maxItems: 1024
                     type: array
                   avoidBuggyIPs:
-                    description: Skips the IPv4 addresses that end in .0 or .255,
-                      which some devices drop.
+                    description: |-
+                      If true, no claim is given an IPv4 address that ends in .0 or .255, because some network
+                      devices drop traffic for such addresses.
                     type: boolean
                   exclude:
-                    description: Addresses that are never handed out, in the same
-                      forms.
+                    description: |-
+                      Addresses in the class's ranges that it must not allocate, such as a router's. Each item is
+                      a CIDR, a range written first-last, or a single address.
                     items:
                       description: An AddressRange is a CIDR, a first-last range or
                         a single address.
@@ -190,8 +204,9 @@ spec:
                     type: array
                   existingPool:
                     description: |-
-                      The name of a pool that you already run. Addresses are reserved inside
-                      it, and it is never edited.
+                      For MetalLB only: the name of an IPAddressPool that you already manage. The class reserves
+                      addresses inside that pool instead of creating its own, and never edits it. Set this or
+                      addresses, not both.
                     maxLength: 253
                     minLength: 1
                     type: string
@@ -203,8 +218,9 @@ spec:
                   rule: '!has(self.addresses) || !has(self.existingPool)'
               provisioner:
                 description: |-
-                  The backend, as <backend>.ipam.cozystack.io. Immutable. A Composition
-                  that fixes the provisioner overrides it.
+                  The load balancer or cloud that serves the class's addresses, as
+                  <backend>.ipam.cozystack.io, such as metallb.ipam.cozystack.io. If the class selects a
+                  Crossplane Composition that sets a provisioner, that one is used instead. Immutable.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
@@ -213,16 +229,19 @@ spec:
               reclaimPolicy:
                 default: Retain
                 description: |-
-                  The policy that new entries start with. Retain keeps the address of a
-                  deleted claim out of use; Delete returns it.
+                  What happens to an address when its claim is deleted. Retain keeps it from other claims
+                  (Released), and Delete frees it. The value is copied to each IPAddress that the class
+                  allocates, so a change does not affect existing ones.
                 enum:
                 - Retain
                 - Delete
                 type: string
               releaseDelay:
                 description: |-
-                  How long an entry stays Released before it is deleted (Delete; default 0)
-                  or made Available (Retain; default never). For example 90s or 72h.
+                  How long an address is kept from other claims (Released) after its claim is deleted, such as
+                  90s or 72h. After that, its IPAddress is deleted if its reclaim policy is Delete, or made
+                  Available to claims if it is Retain. If absent, Delete does not wait, and Retain keeps the
+                  address until an administrator frees it.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -236,10 +255,14 @@ spec:
               rule: '!has(oldSelf.provisioner) || (has(self.provisioner) && self.provisioner
                 == oldSelf.provisioner)'
           status:
-            description: ClassStatus is what a class offers and how full it is.
+            description: ClassStatus says what the class can do and how full it is.
             properties:
               capabilities:
-                description: What the provisioner can do. Anything else is refused.
+                description: |-
+                  What the class can do. A request that needs anything else is refused. Allocate: provide new
+                  addresses. Adopt: take over an address that already exists at a cloud. Pin: put a chosen
+                  address on a Service. Share: let several Services use one address. MultiAddress: let one
+                  Service name several claims.
                 items:
                   description: A Capability is something that a provisioner can do.
                   enum:
@@ -251,146 +274,177 @@ spec:
                   type: string
                 type: array
               capacity:
-                description: How full the class is, at most a few seconds old.
+                description: |-
+                  How many addresses the class has, and how many are free or in use. The counts can be a few
+                  seconds old.
                 properties:
                   attached:
-                    description: Bound entries that a Service has.
+                    description: The number of addresses that claims hold and that
+                      a Service uses.
                     format: int64
                     type: integer
                   bound:
-                    description: Entries that a claim holds.
+                    description: The number of addresses that claims hold, whether
+                      or not a Service uses them.
                     format: int64
                     type: integer
                   free:
-                    description: Addresses that a new claim could get without a call
-                      to a cloud.
+                    description: |-
+                      The number of addresses that a new claim could get. Addresses that a cloud would first have
+                      to create are not counted.
                     format: int64
                     type: integer
                   ipv4:
-                    description: The same counts for IPv4 alone. Absent if the class
-                      has no such address.
+                    description: The class's counts for IPv4 addresses alone. Absent
+                      if it has none.
                     properties:
                       attached:
-                        description: Bound entries that a Service has.
+                        description: The number of addresses that claims hold and
+                          that a Service uses.
                         format: int64
                         type: integer
                       bound:
-                        description: Entries that a claim holds.
+                        description: The number of addresses that claims hold, whether
+                          or not a Service uses them.
                         format: int64
                         type: integer
                       free:
-                        description: Addresses that a new claim could get without
-                          a call to a cloud.
+                        description: |-
+                          The number of addresses that a new claim could get. Addresses that a cloud would first have
+                          to create are not counted.
                         format: int64
                         type: integer
                       released:
-                        description: Entries whose claim was deleted.
+                        description: The number of addresses that are still kept after
+                          their claim was deleted.
                         format: int64
                         type: integer
                       total:
-                        description: Addresses that the ranges hand out, plus entries
-                          beyond those.
+                        description: |-
+                          The number of addresses of this IP family that the class can give out from its ranges, free
+                          or not, plus its IPAddress objects for other addresses of the family.
                         format: int64
                         type: integer
                       unclaimed:
-                        description: Addresses that a Service got straight from the
-                          load balancer.
+                        description: The number of addresses that Services got straight
+                          from the load balancer, with no claim.
                         format: int64
                         type: integer
                     required:
                     - total
                     type: object
                   ipv6:
-                    description: The same counts for IPv6 alone. Absent if the class
-                      has no such address.
+                    description: The class's counts for IPv6 addresses alone. Absent
+                      if it has none.
                     properties:
                       attached:
-                        description: Bound entries that a Service has.
+                        description: The number of addresses that claims hold and
+                          that a Service uses.
                         format: int64
                         type: integer
                       bound:
-                        description: Entries that a claim holds.
+                        description: The number of addresses that claims hold, whether
+                          or not a Service uses them.
                         format: int64
                         type: integer
                       free:
-                        description: Addresses that a new claim could get without
-                          a call to a cloud.
+                        description: |-
+                          The number of addresses that a new claim could get. Addresses that a cloud would first have
+                          to create are not counted.
                         format: int64
                         type: integer
                       released:
-                        description: Entries whose claim was deleted.
+                        description: The number of addresses that are still kept after
+                          their claim was deleted.
                         format: int64
                         type: integer
                       total:
-                        description: Addresses that the ranges hand out, plus entries
-                          beyond those.
+                        description: |-
+                          The number of addresses of this IP family that the class can give out from its ranges, free
+                          or not, plus its IPAddress objects for other addresses of the family.
                         format: int64
                         type: integer
                       unclaimed:
-                        description: Addresses that a Service got straight from the
-                          load balancer.
+                        description: The number of addresses that Services got straight
+                          from the load balancer, with no claim.
                         format: int64
                         type: integer
                     required:
                     - total
                     type: object
                   released:
-                    description: Entries whose claim was deleted.
+                    description: The number of addresses that are still kept after
+                      their claim was deleted.
                     format: int64
                     type: integer
                   total:
-                    description: Addresses that the ranges hand out, plus entries
-                      beyond those.
+                    description: |-
+                      The number of addresses that the class can give out from its ranges, free or not, plus its
+                      IPAddress objects for other addresses, such as a cloud's.
                     format: int64
                     type: integer
                   unclaimed:
-                    description: Addresses that a Service got straight from the load
-                      balancer.
+                    description: The number of addresses that Services got straight
+                      from the load balancer, with no claim.
                     format: int64
                     type: integer
                 required:
                 - total
                 type: object
               observed:
-                description: 'Internal: what the provider sees.'
+                description: |-
+                  Internal: counts and facts about the class that the IPAM provider reports to the IPAM
+                  function.
                 properties:
                   attached:
-                    description: Bound entries that a Service has.
+                    description: The number of addresses that claims hold and that
+                      a Service uses.
                     format: int64
                     type: integer
                   bound:
-                    description: Entries that a claim holds.
+                    description: The number of addresses that claims hold, whether
+                      or not a Service uses them.
                     format: int64
                     type: integer
                   extra:
-                    description: Entries that the allocatable set does not count.
+                    description: |-
+                      The number of the class's IPAddress objects for addresses that its ranges do not give out.
+                      It is added to status.capacity.total.
                     format: int64
                     type: integer
                   free:
-                    description: Addresses that a new claim could get without a call
-                      to a cloud.
+                    description: |-
+                      The number of addresses that a new claim could get. Addresses that a cloud would first have
+                      to create are not counted.
                     format: int64
                     type: integer
                   harmful:
-                    description: Harmful addresses that claims hold.
+                    description: The addresses that the class would skip as harmful,
+                      but that claims already hold.
                     items:
-                      description: Skipped are addresses in a class's ranges that
-                        it does not hand out, for one reason.
+                      description: Skipped lists the addresses in a class's ranges
+                        that it gives to no claim for one reason.
                       properties:
                         addresses:
-                          description: The addresses, as CIDRs and ranges. Absent
-                            for BuggyIP, since a wide range has too many.
+                          description: |-
+                            The skipped addresses, as CIDRs and ranges. Absent for the reason BuggyIP, because a wide
+                            range has too many to list.
                           items:
                             type: string
                           type: array
                         count:
-                          description: How many there are. An address counts under
-                            the first reason that applies.
+                          description: |-
+                            The number of addresses skipped for this reason. An address with several reasons is counted
+                            under only one.
                           format: int64
                           type: integer
                         reason:
-                          description: NodeAddress, ServiceRange, PodRange, SpecialPurpose,
-                            SubnetAnycast or BuggyIP.
+                          description: |-
+                            Why these addresses are given to no claim. NodeAddress: a node has them. ServiceRange: they
+                            are for cluster IPs. PodRange: they are for a node's pods. SpecialPurpose: they are
+                            loopback, link-local, multicast or similar. SubnetAnycast: each is the first of an IPv6
+                            CIDR, which routers answer. BuggyIP: they end in .0 or .255, and the class sets
+                            avoidBuggyIPs.
                           enum:
                           - NodeAddress
                           - ServiceRange
@@ -405,26 +459,32 @@ spec:
                       type: object
                     type: array
                   inCluster:
-                    description: The part of the ranges that nodes, pods and cluster
-                      IPs use.
+                    description: The addresses in the class's ranges that the cluster
+                      uses for nodes, pods or cluster IPs.
                     items:
-                      description: Skipped are addresses in a class's ranges that
-                        it does not hand out, for one reason.
+                      description: Skipped lists the addresses in a class's ranges
+                        that it gives to no claim for one reason.
                       properties:
                         addresses:
-                          description: The addresses, as CIDRs and ranges. Absent
-                            for BuggyIP, since a wide range has too many.
+                          description: |-
+                            The skipped addresses, as CIDRs and ranges. Absent for the reason BuggyIP, because a wide
+                            range has too many to list.
                           items:
                             type: string
                           type: array
                         count:
-                          description: How many there are. An address counts under
-                            the first reason that applies.
+                          description: |-
+                            The number of addresses skipped for this reason. An address with several reasons is counted
+                            under only one.
                           format: int64
                           type: integer
                         reason:
-                          description: NodeAddress, ServiceRange, PodRange, SpecialPurpose,
-                            SubnetAnycast or BuggyIP.
+                          description: |-
+                            Why these addresses are given to no claim. NodeAddress: a node has them. ServiceRange: they
+                            are for cluster IPs. PodRange: they are for a node's pods. SpecialPurpose: they are
+                            loopback, link-local, multicast or similar. SubnetAnycast: each is the first of an IPv6
+                            CIDR, which routers answer. BuggyIP: they end in .0 or .255, and the class sets
+                            avoidBuggyIPs.
                           enum:
                           - NodeAddress
                           - ServiceRange
@@ -439,129 +499,152 @@ spec:
                       type: object
                     type: array
                   ipv4:
-                    description: The same counts for IPv4 alone. Absent if the class
-                      has no such address.
+                    description: The class's counts for IPv4 addresses alone. Absent
+                      if it has none.
                     properties:
                       attached:
-                        description: Bound entries that a Service has.
+                        description: The number of addresses that claims hold and
+                          that a Service uses.
                         format: int64
                         type: integer
                       bound:
-                        description: Entries that a claim holds.
+                        description: The number of addresses that claims hold, whether
+                          or not a Service uses them.
                         format: int64
                         type: integer
                       free:
-                        description: Addresses that a new claim could get without
-                          a call to a cloud.
+                        description: |-
+                          The number of addresses that a new claim could get. Addresses that a cloud would first have
+                          to create are not counted.
                         format: int64
                         type: integer
                       released:
-                        description: Entries whose claim was deleted.
+                        description: The number of addresses that are still kept after
+                          their claim was deleted.
                         format: int64
                         type: integer
                       total:
-                        description: Addresses that the ranges hand out, plus entries
-                          beyond those.
+                        description: |-
+                          The number of addresses of this IP family that the class can give out from its ranges, free
+                          or not, plus its IPAddress objects for other addresses of the family.
                         format: int64
                         type: integer
                       unclaimed:
-                        description: Addresses that a Service got straight from the
-                          load balancer.
+                        description: The number of addresses that Services got straight
+                          from the load balancer, with no claim.
                         format: int64
                         type: integer
                     required:
                     - total
                     type: object
                   ipv6:
-                    description: The same counts for IPv6 alone. Absent if the class
-                      has no such address.
+                    description: The class's counts for IPv6 addresses alone. Absent
+                      if it has none.
                     properties:
                       attached:
-                        description: Bound entries that a Service has.
+                        description: The number of addresses that claims hold and
+                          that a Service uses.
                         format: int64
                         type: integer
                       bound:
-                        description: Entries that a claim holds.
+                        description: The number of addresses that claims hold, whether
+                          or not a Service uses them.
                         format: int64
                         type: integer
                       free:
-                        description: Addresses that a new claim could get without
-                          a call to a cloud.
+                        description: |-
+                          The number of addresses that a new claim could get. Addresses that a cloud would first have
+                          to create are not counted.
                         format: int64
                         type: integer
                       released:
-                        description: Entries whose claim was deleted.
+                        description: The number of addresses that are still kept after
+                          their claim was deleted.
                         format: int64
                         type: integer
                       total:
-                        description: Addresses that the ranges hand out, plus entries
-                          beyond those.
+                        description: |-
+                          The number of addresses of this IP family that the class can give out from its ranges, free
+                          or not, plus its IPAddress objects for other addresses of the family.
                         format: int64
                         type: integer
                       unclaimed:
-                        description: Addresses that a Service got straight from the
-                          load balancer.
+                        description: The number of addresses that Services got straight
+                          from the load balancer, with no claim.
                         format: int64
                         type: integer
                     required:
                     - total
                     type: object
                   outside:
-                    description: Addresses of the class's entries that lie outside
-                      those ranges.
+                    description: |-
+                      The addresses outside the class's ranges that its pool still has to cover, because an
+                      IPAddress has them or is about to.
                     items:
                       type: string
                     type: array
                   preferDualStack:
-                    description: Services that have one address of the class and prefer
-                      dual stack.
+                    description: |-
+                      The number of Services that use one address of the class and have ipFamilyPolicy
+                      PreferDualStack.
                     format: int64
                     type: integer
                   released:
-                    description: Entries whose claim was deleted.
+                    description: The number of addresses that are still kept after
+                      their claim was deleted.
                     format: int64
                     type: integer
                   revision:
-                    description: The revision of the ranges that the census was taken
-                      under.
+                    description: Identifies the version of the class's ranges for
+                      which these counts were made.
                     type: string
                   unclaimed:
-                    description: Addresses that a Service got straight from the load
-                      balancer.
+                    description: The number of addresses that Services got straight
+                      from the load balancer, with no claim.
                     format: int64
                     type: integer
                 type: object
               provisioner:
-                description: The provisioner in force.
+                description: |-
+                  The load balancer or cloud that the class uses: spec.provisioner, unless the class's
+                  Crossplane Composition sets another.
                 type: string
               ranges:
                 description: |-
-                  What the load balancer's pool has to cover, as CIDRs and ranges: the
-                  class's ranges, and every entry that lies outside them.
+                  The addresses that the load balancer's pool has to cover, as CIDRs and ranges: the class's
+                  own ranges, and any IPAddress of the class that lies outside them.
                 items:
                   type: string
                 type: array
               skipped:
-                description: Addresses in the ranges that would do harm, and so are
-                  not handed out or counted.
+                description: |-
+                  Addresses in the class's ranges that would do harm on a Service, such as a node's address,
+                  grouped by reason. The class gives them to no claim, and does not count them as free. A
+                  claim that already holds one keeps it.
                 items:
-                  description: Skipped are addresses in a class's ranges that it does
-                    not hand out, for one reason.
+                  description: Skipped lists the addresses in a class's ranges that
+                    it gives to no claim for one reason.
                   properties:
                     addresses:
-                      description: The addresses, as CIDRs and ranges. Absent for
-                        BuggyIP, since a wide range has too many.
+                      description: |-
+                        The skipped addresses, as CIDRs and ranges. Absent for the reason BuggyIP, because a wide
+                        range has too many to list.
                       items:
                         type: string
                       type: array
                     count:
-                      description: How many there are. An address counts under the
-                        first reason that applies.
+                      description: |-
+                        The number of addresses skipped for this reason. An address with several reasons is counted
+                        under only one.
                       format: int64
                       type: integer
                     reason:
-                      description: NodeAddress, ServiceRange, PodRange, SpecialPurpose,
-                        SubnetAnycast or BuggyIP.
+                      description: |-
+                        Why these addresses are given to no claim. NodeAddress: a node has them. ServiceRange: they
+                        are for cluster IPs. PodRange: they are for a node's pods. SpecialPurpose: they are
+                        loopback, link-local, multicast or similar. SubnetAnycast: each is the first of an IPv6
+                        CIDR, which routers answer. BuggyIP: they end in .0 or .255, and the class sets
+                        avoidBuggyIPs.
                       enum:
                       - NodeAddress
                       - ServiceRange

@@ -52,15 +52,19 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          An IPAddress is one entry of the ledger. Its name follows from its address,
-          so no address can have two.
+          An IPAddress (an entry) records one IP address and the claim that holds it, as a
+          PersistentVolume does for a volume. It is usually created for you when an IPAddressClaim
+          gets an address. Its name is made from the address, such as ip-203-0-113-7, so that no
+          address is recorded twice. An entry for a cloud's address may have another name.
         properties:
           spec:
-            description: AddressSpec is the durable record of an address.
+            description: AddressSpec is the lasting record of an address and of the
+              claim that holds it.
             properties:
               address:
-                description: The address. Set once; a cloud entry gets it when the
-                  cloud answers.
+                description: |-
+                  The IP address, with no prefix length. For a cloud's address it is filled in once the cloud
+                  reports it. Immutable once set.
                 maxLength: 45
                 type: string
                 x-kubernetes-validations:
@@ -69,22 +73,25 @@ spec:
                   rule: isIP(self)
               claimRef:
                 description: |-
-                  The claim that holds the address. Write namespace and name to pre-bind it.
-                  Clear it to make a Released entry Available.
+                  The IPAddressClaim that holds the address, or that held it if the phase is Released. To
+                  reserve (pre-bind) the address for a claim, which need not exist yet, write only namespace
+                  and name. To make a Released address Available to other claims, remove this field.
                 properties:
                   abandoned:
                     description: |-
-                      The claim gave the entry up before it had shown the address to anyone, so
-                      the entry is deleted whatever its reclaim policy.
+                      True if this IPAddress was created for a claim that gave it up before the address appeared
+                      in the claim's status. Nobody can depend on the address, so the IPAddress is deleted even if
+                      its reclaim policy is Retain. Set automatically.
                     type: boolean
                   attempt:
                     description: |-
-                      For the address that a claim took on growing to Dual, a random value that tells
-                      that attempt from others. Set by the provider.
+                      A random value, present if the claim took this address as its second one after its family
+                      was changed to Dual. It tells that attempt to add an address from earlier ones that failed.
+                      Set automatically.
                     maxLength: 64
                     type: string
                   boundAt:
-                    description: When the claim took the entry.
+                    description: When the claim took the address. Set automatically.
                     format: date-time
                     type: string
                   name:
@@ -99,12 +106,14 @@ spec:
                     type: string
                   namespaceUID:
                     description: |-
-                      The UID of the namespace that released the entry, and may ask for it again.
-                      Set by the provider.
+                      The UID of the deleted claim's namespace. A new claim in that namespace may ask for the
+                      address back, but one in a recreated namespace of the same name may not. Set automatically.
                     type: string
                   origin:
-                    description: What the entry was before, should the binding have
-                      to be undone.
+                    description: |-
+                      The state of this IPAddress before the claim took it, where New means that it was created
+                      for the claim. If the claim fails to finish binding, that state is put back. Set
+                      automatically.
                     enum:
                     - New
                     - Available
@@ -113,48 +122,57 @@ spec:
                     - Released
                     type: string
                   periodStart:
-                    description: When the history's present period began, if later
-                      than boundAt. Set by the provider.
+                    description: |-
+                      The time from which the next record in the address's history will count, if that is later
+                      than boundAt, as after a move to another class. Set automatically.
                     format: date-time
                     type: string
                   protected:
                     description: |-
-                      The claim had deletion protection when it went, so the entry stays Released
-                      whatever its reclaim policy and the class's delay. Set by the provider.
+                      True if the claim was deleted while it had spec.deletionProtection, as happens when its
+                      namespace is deleted. The address then stays Released, whatever its reclaim policy and the
+                      class's releaseDelay. Set automatically.
                     type: boolean
                   recorded:
-                    description: The history has the released claim's last period.
-                      Set by the provider.
+                    description: |-
+                      True once the time for which the deleted claim held the address has been written to the
+                      address's history. Set automatically.
                     type: boolean
                   releasedAt:
-                    description: When the claim's deletion was seen.
+                    description: |-
+                      When the claim was seen to be deleted. The class's releaseDelay counts from this time. Set
+                      automatically.
                     format: date-time
                     type: string
                   token:
                     description: |-
-                      A random value that the claim also carries, so that the two find each
-                      other after a restore. Set by the provider.
+                      A random value that is also stored on the claim. A restore from backup changes UIDs, so this
+                      is how the claim and its IPAddress recognise each other afterwards. Set automatically.
                     maxLength: 64
                     type: string
                   transferTo:
                     description: |-
-                      The claim, as namespace/name, to which the entry is pre-bound as soon as it is
-                      released, whatever its reclaim policy. Set by kubectl ipam transfer.
+                      The claim, as namespace/name, that is to get the address next. Once the present claim is
+                      deleted, the address is reserved for that one, whatever the reclaim policy. Set by kubectl
+                      ipam transfer.
                     maxLength: 127
                     pattern: ^[a-z0-9][-a-z0-9]{0,62}/[a-z0-9][-.a-z0-9]{0,62}$
                     type: string
                   transferredFrom:
-                    description: The claim, as namespace/name, from which the entry
-                      was transferred. Set by the provider.
+                    description: |-
+                      The claim, as namespace/name, that held the address before kubectl ipam transfer moved it to
+                      this one. Set automatically.
                     maxLength: 127
                     type: string
                   uid:
-                    description: The claim's UID. Set by the provider.
+                    description: The claim's UID, which tells it from another claim
+                      of the same name. Set automatically.
                     type: string
                   wasPreBound:
                     description: |-
-                      The entry was pre-bound to the claim's name before a restore cleared origin.
-                      Set by the provider.
+                      True if an administrator had reserved (pre-bound) the address for this claim's name, and
+                      origin does not say so, as after a restore from backup. It lets the reservation outlast the
+                      claim. Set automatically.
                     type: boolean
                 required:
                 - name
@@ -169,42 +187,56 @@ spec:
                     && has(oldSelf.transferTo) && oldSelf.transferTo == self.__namespace__
                     + '/' + self.name
               className:
-                description: The class that serves the address. It changes only through
-                  reclassTo.
+                description: |-
+                  The name of the IPAddressClass that the address belongs to. It cannot be edited directly: to
+                  move the address to another class, run kubectl ipam reclass.
                 maxLength: 63
                 minLength: 1
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 type: string
               handle:
-                description: The cloud's name for the address. Set once, by the provider.
+                description: |-
+                  The cloud's identifier for the address, such as an AWS allocation ID. Set automatically, and
+                  immutable once set.
                 maxLength: 512
                 type: string
               reclaimPolicy:
                 default: Retain
-                description: What happens to the address when its claim is deleted.
+                description: |-
+                  What happens when the claim that holds the address is deleted. Retain keeps this IPAddress,
+                  in phase Released. Delete deletes it, which frees the address or gives it back to its cloud.
+                  The class's releaseDelay applies to both.
                 enum:
                 - Retain
                 - Delete
                 type: string
               reclassTo:
-                description: The class to which the provider is to move the entry.
-                  Set by kubectl ipam reclass.
+                description: |-
+                  The name of the IPAddressClass to which the address is being moved. Set by kubectl ipam
+                  reclass, and cleared once className has changed.
                 maxLength: 63
                 type: string
               source:
                 default:
                   fromClass: {}
-                description: Where the address comes from. Immutable.
+                description: |-
+                  Where the address comes from: from the class, or from an address that already exists at a
+                  cloud. Set exactly one of fromClass and providerRef. Immutable.
                 properties:
                   fromClass:
-                    description: The class provides the address.
+                    description: |-
+                      An empty object, which says that the class provides the address: its load balancer serves
+                      it, or its cloud creates it.
                     type: object
                   providerRef:
-                    description: The address already exists at a cloud, and is adopted.
+                    description: |-
+                      Names an address that already exists at the class's cloud, to be taken over (adopted)
+                      instead of creating a new one.
                     properties:
                       id:
-                        description: 'The cloud''s identifier: an allocation id, or
-                          the address''s name.'
+                        description: |-
+                          The cloud's identifier for the existing address: the allocation ID on AWS, and the address's
+                          name on Google Cloud and Azure.
                         maxLength: 512
                         minLength: 1
                         type: string
@@ -220,12 +252,14 @@ spec:
                   rule: has(self.providerRef) == has(oldSelf.providerRef) && (!has(self.providerRef)
                     || self.providerRef.id == oldSelf.providerRef.id)
               unclaimed:
-                description: Marks an address that a Service got straight from the
-                  load balancer.
+                description: |-
+                  True if a Service got this address straight from the load balancer, with no claim. The
+                  IPAddress then only records that the address is in use.
                 type: boolean
               unclaimedBy:
-                description: The Service that has an unclaimed address, for the history.
-                  Set by the provider.
+                description: |-
+                  The Service that got this address with no claim, kept for the history of who had the
+                  address. Set automatically.
                 properties:
                   name:
                     description: The Service's name.
@@ -234,7 +268,7 @@ spec:
                     description: The Service's namespace.
                     type: string
                   since:
-                    description: When it was first seen to have the address.
+                    description: When the Service was first seen to have the address.
                     format: date-time
                     type: string
                 required:
@@ -260,14 +294,17 @@ spec:
               rule: self.className == oldSelf.className || has(oldSelf.reclassTo)
                 && self.className == oldSelf.reclassTo
           status:
-            description: AddressStatus is an entry's state and recent history.
+            description: AddressStatus says what state the address is in, who uses
+              it and who held it last.
             properties:
               associatedTo:
-                description: The Service that has the address. Absent while it is
-                  attached to nothing.
+                description: |-
+                  The Service that has the address through its claim or, in phase Unclaimed, with no claim.
+                  Absent while there is no such Service.
                 properties:
                   kind:
-                    description: Always Service.
+                    description: The kind of the object that has the address, which
+                      is always Service.
                     type: string
                   name:
                     description: The Service's name.
@@ -280,39 +317,47 @@ spec:
                 - namespace
                 type: object
               boundSince:
-                description: Since when the claim has held the entry.
+                description: When the claim that holds the address took it. Absent
+                  while no claim holds it.
                 format: date-time
                 type: string
               claim:
-                description: The claim, as namespace/name.
+                description: The claim that spec.claimRef names, as namespace/name.
                 type: string
               cloud:
-                description: 'Internal: the state of the address at its cloud.'
+                description: 'Internal: the state of the address at its cloud. Absent
+                  if there is nothing to report.'
                 properties:
                   inUse:
-                    description: The cloud reports the address as associated with
-                      something.
+                    description: True if the cloud reports that a resource, such as
+                      a load balancer, uses the address.
                     type: boolean
                   possibleLeak:
-                    description: The provider may have asked twice, and lost track
-                      of the first address.
+                    description: |-
+                      True if the Crossplane provider for the cloud may have asked for the address twice, as after
+                      a restart. The cloud may then bill for a first address that nothing records.
                     type: boolean
                   releasing:
-                    description: The managed resource has been told to delete the
-                      address.
+                    description: True once the Crossplane provider for the cloud has
+                      been told to delete the address.
                     type: boolean
                   requestedAt:
-                    description: When the cloud's provider asked for the address.
-                      Absent once that is recorded.
+                    description: |-
+                      When the Crossplane provider for the cloud asked the cloud to create the address. Absent
+                      once spec.handle is set.
                     format: date-time
                     type: string
                 type: object
               idleSince:
-                description: Since when the entry has been bound and attached to nothing.
+                description: |-
+                  The time since which a claim has held the address with no Service using it. Absent while a
+                  Service uses it or no claim holds it.
                 format: date-time
                 type: string
               lastHolder:
-                description: The latest claim to hold the entry. It outlasts claimRef.
+                description: |-
+                  The claim that holds the address, or else the last one that did. It is kept after
+                  spec.claimRef is removed.
                 properties:
                   name:
                     description: The claim's name.
@@ -321,27 +366,35 @@ spec:
                     description: The claim's namespace.
                     type: string
                   service:
-                    description: The latest Service of that claim to have the address.
+                    description: The name of the last Service that used the address
+                      through this claim.
                     type: string
                   serviceUID:
-                    description: That Service's UID.
+                    description: The UID of the last Service that used the address
+                      through this claim.
                     type: string
                 required:
                 - name
                 - namespace
                 type: object
               observed:
-                description: 'Internal: what the provider sees.'
+                description: 'Internal: facts about the address that the IPAM provider
+                  reports to the IPAM function.'
                 properties:
                   claimMissing:
-                    description: The claim in claimRef does not exist, or is a stranger
-                      of the same name.
+                    description: |-
+                      True if the claim that spec.claimRef names does not exist, or is a different claim of the
+                      same name.
                     type: boolean
                   duplicateOf:
-                    description: An earlier entry for the same cloud address.
+                    description: |-
+                      The name of another IPAddress that records the same cloud address and takes precedence over
+                      this one.
                     type: string
                   inCluster:
-                    description: What the cluster itself uses the address for.
+                    description: |-
+                      Set if the cluster itself uses the address, to say for what: a node, cluster IPs or a node's
+                      pods.
                     enum:
                     - NodeAddress
                     - ServiceRange
@@ -351,17 +404,21 @@ spec:
                     - BuggyIP
                     type: string
                   servedOutside:
-                    description: The class serves the address, by its outside contract.
+                    description: |-
+                      True if the address lies outside the class's ranges, and the class has confirmed that its
+                      pool covers it.
                     type: boolean
                   services:
                     description: |-
-                      The Services that have the address or carry its pin, placeholders aside. In a
-                      class's own pool, the claim's Service is listed only once it has the address.
+                      The Services that have the address or ask the load balancer for it, other than placeholder
+                      Services. In a pool that the class created, the claim's Service is listed only once it has
+                      the address.
                     items:
                       description: A ServiceReference names a Service.
                       properties:
                         kind:
-                          description: Always Service.
+                          description: The kind of the object that has the address,
+                            which is always Service.
                           type: string
                         name:
                           description: The Service's name.
@@ -375,8 +432,9 @@ spec:
                       type: object
                     type: array
                   unentitled:
-                    description: Those of them that a live read found to have the
-                      address without its claim.
+                    description: |-
+                      The Services that, by a direct read from the API server, have the address with no right to
+                      it.
                     items:
                       description: A ServiceIdentity tells a Service from a later
                         one of the same name.
@@ -397,7 +455,9 @@ spec:
                     type: array
                 type: object
               offenders:
-                description: The Services that have the address without its claim.
+                description: |-
+                  The Services that have the address with no right to it, because they did not get it through
+                  the claim that holds it.
                 items:
                   description: A ServiceIdentity tells a Service from a later one
                     of the same name.
@@ -417,8 +477,11 @@ spec:
                   type: object
                 type: array
               phase:
-                description: Pending, Available, Bound, Released, Conflict, Lost or
-                  Unclaimed.
+                description: |-
+                  Pending: the load balancer or cloud does not serve the address yet. Available: no claim
+                  holds it. Bound: a claim holds it. Released: its claim was deleted, and it is kept from
+                  other claims. Conflict: a Service has it with no right to it. Lost: its cloud no longer has
+                  it. Unclaimed: a Service got it straight from the load balancer, with no claim.
                 enum:
                 - Pending
                 - Available
@@ -429,15 +492,21 @@ spec:
                 - Unclaimed
                 type: string
               releasedSince:
-                description: Since when the entry has been Released.
+                description: |-
+                  When the claim that held the address was deleted. Absent once the address is freed or taken
+                  again.
                 format: date-time
                 type: string
               verdict:
-                description: 'Internal: what the function asks the provider to do.'
+                description: 'Internal: what the IPAM function allows the IPAM provider
+                  to do next with this IPAddress.'
                 properties:
                   action:
-                    description: An Action is what a verdict allows the provider to
-                      do with an entry.
+                    description: |-
+                      Offer: a claim may take the address. Record: copy address and handle to spec. Confirm: the
+                      claim that is taking the address may finish binding. Abandon: that claim has to try another
+                      address. Recycle: remove spec.claimRef, or reduce it to a reservation by name. Delete:
+                      delete this IPAddress.
                     enum:
                     - Offer
                     - Record
@@ -447,12 +516,18 @@ spec:
                     - Delete
                     type: string
                   address:
+                    description: For the action Record, the IP address that the cloud
+                      reported.
                     type: string
                   generation:
-                    description: The generation of the entry that was judged.
+                    description: |-
+                      The metadata.generation of the IPAddress when the verdict was made. The verdict is ignored
+                      at any other generation.
                     format: int64
                     type: integer
                   handle:
+                    description: For the action Record, the cloud's identifier for
+                      the address.
                     type: string
                 required:
                 - action

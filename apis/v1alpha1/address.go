@@ -22,8 +22,10 @@ const (
 	AddressUnclaimed AddressPhase = "Unclaimed"
 )
 
-// An IPAddress is one entry of the ledger. Its name follows from its address,
-// so no address can have two.
+// An IPAddress (an entry) records one IP address and the claim that holds it, as a
+// PersistentVolume does for a volume. It is usually created for you when an IPAddressClaim
+// gets an address. Its name is made from the address, such as ip-203-0-113-7, so that no
+// address is recorded twice. An entry for a cloud's address may have another name.
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,shortName=ipaddr;ipaddrs,categories=ipam
 // +kubebuilder:printcolumn:name="ADDRESS",type=string,JSONPath=`.spec.address`
@@ -44,48 +46,58 @@ type IPAddress struct {
 	Status AddressStatus `json:"status,omitzero"`
 }
 
-// AddressSpec is the durable record of an address.
+// AddressSpec is the lasting record of an address and of the claim that holds it.
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.address) || (has(self.address) && self.address == oldSelf.address)",message="spec.address is immutable: write another IPAddress for the other address"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.handle) || (has(self.handle) && self.handle == oldSelf.handle)",message="spec.handle is immutable: it names the address at the cloud"
 // +kubebuilder:validation:XValidation:rule="!(self.?unclaimed.orValue(false) && has(self.claimRef))",message="an unclaimed entry has no claimRef: remove spec.unclaimed to bind it"
 // +kubebuilder:validation:XValidation:rule="self.className == oldSelf.className || has(oldSelf.reclassTo) && self.className == oldSelf.reclassTo",message="spec.className is immutable: to move the address to another class, run kubectl ipam reclass"
 type AddressSpec struct {
-	// The class that serves the address. It changes only through reclassTo.
+	// The name of the IPAddressClass that the address belongs to. It cannot be edited directly: to
+	// move the address to another class, run kubectl ipam reclass.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
 	ClassName string `json:"className"`
 
-	// The class to which the provider is to move the entry. Set by kubectl ipam reclass.
+	// The name of the IPAddressClass to which the address is being moved. Set by kubectl ipam
+	// reclass, and cleared once className has changed.
 	// +kubebuilder:validation:MaxLength=63
 	ReclassTo string `json:"reclassTo,omitempty"`
 
-	// The address. Set once; a cloud entry gets it when the cloud answers.
+	// The IP address, with no prefix length. For a cloud's address it is filled in once the cloud
+	// reports it. Immutable once set.
 	// +kubebuilder:validation:MaxLength=45
 	// +kubebuilder:validation:XValidation:rule="isIP(self)",message="must be one IPv4 or IPv6 address, with no prefix length, spaces or leading zeros"
 	Address string `json:"address,omitempty"`
 
-	// The cloud's name for the address. Set once, by the provider.
+	// The cloud's identifier for the address, such as an AWS allocation ID. Set automatically, and
+	// immutable once set.
 	// +kubebuilder:validation:MaxLength=512
 	Handle string `json:"handle,omitempty"`
 
-	// What happens to the address when its claim is deleted.
+	// What happens when the claim that holds the address is deleted. Retain keeps this IPAddress,
+	// in phase Released. Delete deletes it, which frees the address or gives it back to its cloud.
+	// The class's releaseDelay applies to both.
 	// +kubebuilder:default=Retain
 	ReclaimPolicy ReclaimPolicy `json:"reclaimPolicy,omitempty"`
 
-	// The claim that holds the address. Write namespace and name to pre-bind it.
-	// Clear it to make a Released entry Available.
+	// The IPAddressClaim that holds the address, or that held it if the phase is Released. To
+	// reserve (pre-bind) the address for a claim, which need not exist yet, write only namespace
+	// and name. To make a Released address Available to other claims, remove this field.
 	ClaimRef *ClaimReference `json:"claimRef,omitempty"`
 
-	// Where the address comes from. Immutable.
+	// Where the address comes from: from the class, or from an address that already exists at a
+	// cloud. Set exactly one of fromClass and providerRef. Immutable.
 	// +kubebuilder:default={fromClass:{}}
 	// +optional
 	Source AddressSource `json:"source,omitzero"`
 
-	// Marks an address that a Service got straight from the load balancer.
+	// True if a Service got this address straight from the load balancer, with no claim. The
+	// IPAddress then only records that the address is in use.
 	Unclaimed bool `json:"unclaimed,omitempty"`
 
-	// The Service that has an unclaimed address, for the history. Set by the provider.
+	// The Service that got this address with no claim, kept for the history of who had the
+	// address. Set automatically.
 	UnclaimedBy *UnclaimedUser `json:"unclaimedBy,omitempty"`
 }
 
@@ -95,7 +107,7 @@ type UnclaimedUser struct {
 	Namespace string `json:"namespace"`
 	// The Service's name.
 	Name string `json:"name"`
-	// When it was first seen to have the address.
+	// When the Service was first seen to have the address.
 	Since metav1.Time `json:"since"`
 }
 
@@ -103,9 +115,11 @@ type UnclaimedUser struct {
 // +kubebuilder:validation:XValidation:rule="has(self.fromClass) != has(self.providerRef)",message="set exactly one of fromClass and providerRef"
 // +kubebuilder:validation:XValidation:rule="has(self.providerRef) == has(oldSelf.providerRef) && (!has(self.providerRef) || self.providerRef.id == oldSelf.providerRef.id)",message="spec.source is immutable: write another IPAddress for the other source"
 type AddressSource struct {
-	// The class provides the address.
+	// An empty object, which says that the class provides the address: its load balancer serves
+	// it, or its cloud creates it.
 	FromClass *FromClass `json:"fromClass,omitempty"`
-	// The address already exists at a cloud, and is adopted.
+	// Names an address that already exists at the class's cloud, to be taken over (adopted)
+	// instead of creating a new one.
 	ProviderRef *ProviderReference `json:"providerRef,omitempty"`
 }
 
@@ -114,7 +128,8 @@ type FromClass struct{}
 
 // A ProviderReference names an address at a cloud.
 type ProviderReference struct {
-	// The cloud's identifier: an allocation id, or the address's name.
+	// The cloud's identifier for the existing address: the allocation ID on AWS, and the address's
+	// name on Google Cloud and Azure.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=512
 	ID string `json:"id"`
@@ -133,7 +148,7 @@ const (
 	OriginReleased  Origin = "Released"
 )
 
-// A ClaimReference is the entry's half of a binding.
+// A ClaimReference is an entry's record of the claim that holds it, held it or is to take it.
 // +kubebuilder:validation:XValidation:rule="self.__namespace__ == oldSelf.__namespace__ && (self.name == oldSelf.name || has(oldSelf.releasedAt) && !has(self.releasedAt) && self.?origin.orValue(\"\") == 'Released') || has(oldSelf.releasedAt) && has(oldSelf.transferTo) && oldSelf.transferTo == self.__namespace__ + '/' + self.name",message="spec.claimRef cannot move to another claim: clear it first, or run kubectl ipam transfer"
 type ClaimReference struct {
 	// The claim's namespace.
@@ -144,97 +159,118 @@ type ClaimReference struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Name string `json:"name"`
-	// The claim's UID. Set by the provider.
+	// The claim's UID, which tells it from another claim of the same name. Set automatically.
 	UID types.UID `json:"uid,omitempty"`
-	// A random value that the claim also carries, so that the two find each
-	// other after a restore. Set by the provider.
+	// A random value that is also stored on the claim. A restore from backup changes UIDs, so this
+	// is how the claim and its IPAddress recognise each other afterwards. Set automatically.
 	// +kubebuilder:validation:MaxLength=64
 	Token string `json:"token,omitempty"`
-	// For the address that a claim took on growing to Dual, a random value that tells
-	// that attempt from others. Set by the provider.
+	// A random value, present if the claim took this address as its second one after its family
+	// was changed to Dual. It tells that attempt to add an address from earlier ones that failed.
+	// Set automatically.
 	// +kubebuilder:validation:MaxLength=64
 	Attempt string `json:"attempt,omitempty"`
-	// What the entry was before, should the binding have to be undone.
+	// The state of this IPAddress before the claim took it, where New means that it was created
+	// for the claim. If the claim fails to finish binding, that state is put back. Set
+	// automatically.
 	Origin Origin `json:"origin,omitempty"`
-	// The entry was pre-bound to the claim's name before a restore cleared origin.
-	// Set by the provider.
+	// True if an administrator had reserved (pre-bound) the address for this claim's name, and
+	// origin does not say so, as after a restore from backup. It lets the reservation outlast the
+	// claim. Set automatically.
 	WasPreBound bool `json:"wasPreBound,omitempty"`
-	// When the claim took the entry.
+	// When the claim took the address. Set automatically.
 	BoundAt *metav1.Time `json:"boundAt,omitempty"`
-	// When the claim's deletion was seen.
+	// When the claim was seen to be deleted. The class's releaseDelay counts from this time. Set
+	// automatically.
 	ReleasedAt *metav1.Time `json:"releasedAt,omitempty"`
-	// The UID of the namespace that released the entry, and may ask for it again.
-	// Set by the provider.
+	// The UID of the deleted claim's namespace. A new claim in that namespace may ask for the
+	// address back, but one in a recreated namespace of the same name may not. Set automatically.
 	NamespaceUID types.UID `json:"namespaceUID,omitempty"`
-	// The claim gave the entry up before it had shown the address to anyone, so
-	// the entry is deleted whatever its reclaim policy.
+	// True if this IPAddress was created for a claim that gave it up before the address appeared
+	// in the claim's status. Nobody can depend on the address, so the IPAddress is deleted even if
+	// its reclaim policy is Retain. Set automatically.
 	Abandoned bool `json:"abandoned,omitempty"`
-	// The claim had deletion protection when it went, so the entry stays Released
-	// whatever its reclaim policy and the class's delay. Set by the provider.
+	// True if the claim was deleted while it had spec.deletionProtection, as happens when its
+	// namespace is deleted. The address then stays Released, whatever its reclaim policy and the
+	// class's releaseDelay. Set automatically.
 	Protected bool `json:"protected,omitempty"`
-	// When the history's present period began, if later than boundAt. Set by the provider.
+	// The time from which the next record in the address's history will count, if that is later
+	// than boundAt, as after a move to another class. Set automatically.
 	PeriodStart *metav1.Time `json:"periodStart,omitempty"`
-	// The history has the released claim's last period. Set by the provider.
+	// True once the time for which the deleted claim held the address has been written to the
+	// address's history. Set automatically.
 	Recorded bool `json:"recorded,omitempty"`
-	// The claim, as namespace/name, to which the entry is pre-bound as soon as it is
-	// released, whatever its reclaim policy. Set by kubectl ipam transfer.
+	// The claim, as namespace/name, that is to get the address next. Once the present claim is
+	// deleted, the address is reserved for that one, whatever the reclaim policy. Set by kubectl
+	// ipam transfer.
 	// +kubebuilder:validation:MaxLength=127
 	// +kubebuilder:validation:Pattern=`^[a-z0-9][-a-z0-9]{0,62}/[a-z0-9][-.a-z0-9]{0,62}$`
 	TransferTo string `json:"transferTo,omitempty"`
-	// The claim, as namespace/name, from which the entry was transferred. Set by the provider.
+	// The claim, as namespace/name, that held the address before kubectl ipam transfer moved it to
+	// this one. Set automatically.
 	// +kubebuilder:validation:MaxLength=127
 	TransferredFrom string `json:"transferredFrom,omitempty"`
 }
 
-// AddressStatus is an entry's state and recent history.
+// AddressStatus says what state the address is in, who uses it and who held it last.
 type AddressStatus struct {
-	// Pending, Available, Bound, Released, Conflict, Lost or Unclaimed.
+	// Pending: the load balancer or cloud does not serve the address yet. Available: no claim
+	// holds it. Bound: a claim holds it. Released: its claim was deleted, and it is kept from
+	// other claims. Conflict: a Service has it with no right to it. Lost: its cloud no longer has
+	// it. Unclaimed: a Service got it straight from the load balancer, with no claim.
 	Phase AddressPhase `json:"phase,omitempty"`
-	// The claim, as namespace/name.
+	// The claim that spec.claimRef names, as namespace/name.
 	Claim string `json:"claim,omitempty"`
-	// The Service that has the address. Absent while it is attached to nothing.
+	// The Service that has the address through its claim or, in phase Unclaimed, with no claim.
+	// Absent while there is no such Service.
 	AssociatedTo *ServiceReference `json:"associatedTo,omitempty"`
-	// The Services that have the address without its claim.
+	// The Services that have the address with no right to it, because they did not get it through
+	// the claim that holds it.
 	Offenders []ServiceIdentity `json:"offenders,omitempty"`
-	// Since when the claim has held the entry.
+	// When the claim that holds the address took it. Absent while no claim holds it.
 	BoundSince *metav1.Time `json:"boundSince,omitempty"`
-	// Since when the entry has been bound and attached to nothing.
+	// The time since which a claim has held the address with no Service using it. Absent while a
+	// Service uses it or no claim holds it.
 	IdleSince *metav1.Time `json:"idleSince,omitempty"`
-	// Since when the entry has been Released.
+	// When the claim that held the address was deleted. Absent once the address is freed or taken
+	// again.
 	ReleasedSince *metav1.Time `json:"releasedSince,omitempty"`
-	// The latest claim to hold the entry. It outlasts claimRef.
+	// The claim that holds the address, or else the last one that did. It is kept after
+	// spec.claimRef is removed.
 	LastHolder *LastHolder `json:"lastHolder,omitempty"`
-	// Internal: the state of the address at its cloud.
+	// Internal: the state of the address at its cloud. Absent if there is nothing to report.
 	Cloud *CloudStatus `json:"cloud,omitempty"`
-	// Internal: what the function asks the provider to do.
+	// Internal: what the IPAM function allows the IPAM provider to do next with this IPAddress.
 	Verdict *Verdict `json:"verdict,omitempty"`
-	// Internal: what the provider sees.
+	// Internal: facts about the address that the IPAM provider reports to the IPAM function.
 	Observed *AddressObservation `json:"observed,omitempty"`
 
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// A LastHolder is who had an address most recently.
+// A LastHolder is the claim that held an address most recently.
 type LastHolder struct {
 	// The claim's namespace.
 	Namespace string `json:"namespace"`
 	// The claim's name.
 	Name string `json:"name"`
-	// The latest Service of that claim to have the address.
+	// The name of the last Service that used the address through this claim.
 	Service string `json:"service,omitempty"`
-	// That Service's UID.
+	// The UID of the last Service that used the address through this claim.
 	ServiceUID types.UID `json:"serviceUID,omitempty"`
 }
 
 // CloudStatus is the state of an address at its cloud.
 type CloudStatus struct {
-	// The cloud reports the address as associated with something.
+	// True if the cloud reports that a resource, such as a load balancer, uses the address.
 	InUse bool `json:"inUse,omitempty"`
-	// The managed resource has been told to delete the address.
+	// True once the Crossplane provider for the cloud has been told to delete the address.
 	Releasing bool `json:"releasing,omitempty"`
-	// When the cloud's provider asked for the address. Absent once that is recorded.
+	// When the Crossplane provider for the cloud asked the cloud to create the address. Absent
+	// once spec.handle is set.
 	RequestedAt *metav1.Time `json:"requestedAt,omitempty"`
-	// The provider may have asked twice, and lost track of the first address.
+	// True if the Crossplane provider for the cloud may have asked for the address twice, as after
+	// a restart. The cloud may then bill for a first address that nothing records.
 	PossibleLeak bool `json:"possibleLeak,omitempty"`
 }
 
@@ -258,29 +294,43 @@ const (
 	ActionDelete Action = "Delete"
 )
 
-// A Verdict is void once the entry's spec has changed.
+// A Verdict is what the function allows the provider to do with an entry. It is void once the
+// entry's spec has changed.
 type Verdict struct {
+	// Offer: a claim may take the address. Record: copy address and handle to spec. Confirm: the
+	// claim that is taking the address may finish binding. Abandon: that claim has to try another
+	// address. Recycle: remove spec.claimRef, or reduce it to a reservation by name. Delete:
+	// delete this IPAddress.
 	Action Action `json:"action"`
-	// The generation of the entry that was judged.
-	Generation int64  `json:"generation"`
-	Address    string `json:"address,omitempty"`
-	Handle     string `json:"handle,omitempty"`
+	// The metadata.generation of the IPAddress when the verdict was made. The verdict is ignored
+	// at any other generation.
+	Generation int64 `json:"generation"`
+	// For the action Record, the IP address that the cloud reported.
+	Address string `json:"address,omitempty"`
+	// For the action Record, the cloud's identifier for the address.
+	Handle string `json:"handle,omitempty"`
 }
 
-// An AddressObservation is what the provider sees of an entry.
+// An AddressObservation is what the provider reports to the function about an entry.
 type AddressObservation struct {
-	// The Services that have the address or carry its pin, placeholders aside. In a
-	// class's own pool, the claim's Service is listed only once it has the address.
+	// The Services that have the address or ask the load balancer for it, other than placeholder
+	// Services. In a pool that the class created, the claim's Service is listed only once it has
+	// the address.
 	Services []ServiceReference `json:"services,omitempty"`
-	// Those of them that a live read found to have the address without its claim.
+	// The Services that, by a direct read from the API server, have the address with no right to
+	// it.
 	Unentitled []ServiceIdentity `json:"unentitled,omitempty"`
-	// The claim in claimRef does not exist, or is a stranger of the same name.
+	// True if the claim that spec.claimRef names does not exist, or is a different claim of the
+	// same name.
 	ClaimMissing bool `json:"claimMissing,omitempty"`
-	// The class serves the address, by its outside contract.
+	// True if the address lies outside the class's ranges, and the class has confirmed that its
+	// pool covers it.
 	ServedOutside bool `json:"servedOutside,omitempty"`
-	// An earlier entry for the same cloud address.
+	// The name of another IPAddress that records the same cloud address and takes precedence over
+	// this one.
 	DuplicateOf string `json:"duplicateOf,omitempty"`
-	// What the cluster itself uses the address for.
+	// Set if the cluster itself uses the address, to say for what: a node, cluster IPs or a node's
+	// pods.
 	InCluster Harm `json:"inCluster,omitempty"`
 }
 

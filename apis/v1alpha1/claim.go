@@ -39,9 +39,11 @@ const (
 	ClaimLost    ClaimPhase = "Lost"
 )
 
-// An IPAddressClaim holds an address for a namespace until the claim is
-// deleted. A Service uses it through the annotation
-// ipam.cozystack.io/ip-address-claim.
+// An IPAddressClaim (a claim) asks for an IP address for its namespace, as a
+// PersistentVolumeClaim asks for a volume. It holds the address until it is deleted, whether
+// or not a Service uses it. To use the address, give a LoadBalancer Service in the same
+// namespace the annotation ipam.cozystack.io/ip-address-claim, with the claim's name as its
+// value.
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Namespaced,shortName=ipclaim;ipclaims,categories=ipam
 // +kubebuilder:printcolumn:name="PHASE",type=string,JSONPath=`.status.phase`
@@ -61,43 +63,50 @@ type IPAddressClaim struct {
 	Status ClaimStatus `json:"status,omitzero"`
 }
 
-// ClaimSpec says which address a tenant wants.
+// ClaimSpec says which address the claim asks for and how it may be used.
 // +kubebuilder:validation:XValidation:rule="(has(self.addressName) ? self.addressName : \"\") == (has(oldSelf.addressName) ? oldSelf.addressName : \"\")",message="spec.addressName is immutable: create another claim for the other address"
 // +kubebuilder:validation:XValidation:rule="!has(self.requestedAddresses) || self.requestedAddresses.size() == 0 || !has(self.addressName) || self.addressName.size() == 0",message="set spec.requestedAddresses or spec.addressName, not both"
 // +kubebuilder:validation:XValidation:rule="!has(self.requestedAddresses) || self.family == 'Dual' || self.requestedAddresses.all(a, a.contains(':') == (self.family == 'IPv6'))",message="spec.requestedAddresses has an address of another family: set spec.family to IPv4, IPv6 or Dual to match"
 type ClaimSpec struct {
-	// The class to draw from. Empty means the class of addressName, or else the
-	// default class. Once a class is chosen, it can only be set to status.className.
+	// The name of the IPAddressClass to take the address from. If empty, the claim uses the class
+	// of the IPAddress that addressName names, or else the cluster's default class. Once a class
+	// is chosen, this field can only be set to the value of status.className.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')",message="must be the name of an IPAddressClass: lower-case letters, digits, dashes and dots"
 	ClassName string `json:"className,omitempty"`
 
-	// The IP family. Dual takes one address of each, or none. It can only grow to
-	// Dual, and the claim then keeps the address that it has.
+	// The IP family of the address. Dual asks for one IPv4 and one IPv6 address, and a new claim
+	// waits until it can have both. The only change allowed later is to Dual: the claim then keeps
+	// its address and gains one of the other family.
 	// +kubebuilder:default=IPv4
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf || self == 'Dual'",message="spec.family is immutable, except that it can grow to Dual: create another claim for the other family"
 	Family Family `json:"family,omitempty"`
 
-	// Binds this IPAddress and never allocates. The other half of a Dual claim
-	// has to be pre-bound to it, unless the claim grows to Dual later. Immutable.
+	// The name of an existing IPAddress to take, such as ip-203-0-113-7. The claim waits until it
+	// can have that one, and takes no other in its place. A claim created with family Dual also
+	// needs an IPAddress of the other family whose spec.claimRef names the claim. A claim changed
+	// to Dual later does not. Immutable.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$') && !isIP(self)",message="must be the name of an IPAddress, such as ip-203-0-113-7, not the address itself"
 	AddressName string `json:"addressName,omitempty"`
 
-	// The addresses to bind, at most one of each family. The claim takes exactly
-	// these or waits. It may ask for one that its namespace has released, and for
-	// a free one if the class has allowRequestedAddresses.
+	// Specific IP addresses to ask for, at most one of each family. The claim waits until it can
+	// have exactly these. It may ask for an address that is still kept (Released) from a deleted
+	// claim of the same namespace. It may ask for any free address only if its class sets
+	// allowRequestedAddresses.
 	// +kubebuilder:validation:MaxItems=2
 	// +kubebuilder:validation:items:MaxLength=45
 	// +kubebuilder:validation:items:XValidation:rule="isIP(self)",message="must be one IPv4 or IPv6 address, with no prefix length, spaces or leading zeros"
 	// +kubebuilder:validation:XValidation:rule="self.size() < 2 || self[0].contains(':') != self[1].contains(':')",message="has two addresses of one family: keep one, and create another claim for the other"
 	RequestedAddresses *[]string `json:"requestedAddresses,omitempty"` // A pointer keeps ClaimSpec comparable.
 
-	// Lets several Services of the namespace use the address on disjoint ports.
+	// If true, several Services in the claim's namespace may use the address at once, as long as
+	// their ports do not overlap. The class must list Share in its status.capabilities.
 	Shared bool `json:"shared,omitempty"`
 
-	// Denies deleting the claim until this is cleared. The claim still goes with its
-	// namespace, and its addresses then stay Released whatever their reclaim policy.
+	// If true, a request to delete the claim is denied. Deleting the namespace still deletes the
+	// claim, but its addresses are then kept from other claims (Released), even if their reclaim
+	// policy is Delete.
 	DeletionProtection bool `json:"deletionProtection,omitempty"`
 }
 
@@ -109,44 +118,53 @@ func (s ClaimSpec) Requested() []string {
 	return *s.RequestedAddresses
 }
 
-// ClaimStatus is what a claim holds and who uses it.
+// ClaimStatus says which addresses the claim holds and which Services use them.
 type ClaimStatus struct {
-	// Pending, Bound or Lost.
+	// Pending: the claim has no address yet. Bound: it holds its addresses, whether or not a
+	// Service uses them. Lost: an address that it held is gone, and it takes no other in its
+	// place. The Bound condition gives the reason.
 	Phase ClaimPhase `json:"phase,omitempty"`
-	// The class that was chosen, or to which an administrator has moved the addresses.
+	// The IPAddressClass that the claim uses: the one first chosen for it, or the one to which an
+	// administrator has since moved its addresses.
 	ClassName string `json:"className,omitempty"`
-	// The addresses, IPv4 first. A Lost claim lists those that it had.
+	// The addresses that the claim holds, IPv4 first. A claim in phase Lost lists those that it
+	// used to hold.
 	// +kubebuilder:validation:MaxItems=2
 	Addresses []BoundAddress `json:"addresses,omitempty"`
-	// The addresses, joined by a comma.
+	// The claim's IP address. For a claim of family Dual, both addresses, joined by a comma with
+	// IPv4 first.
 	Address string `json:"address,omitempty"`
-	// The Service that has the address. Absent while the claim is idle.
+	// The Service to which the load balancer has given the claim's address. Absent while no
+	// Service has it.
 	AssociatedTo *ServiceReference `json:"associatedTo,omitempty"`
-	// The further Services that have the address of a shared claim.
+	// For a claim with spec.shared, the Services that have its address besides the one in
+	// associatedTo.
 	SharedWith []ServiceReference `json:"sharedWith,omitempty"`
-	// Internal: the function's go-ahead for the provider to take addresses.
+	// Internal: true once the IPAM function has found that the class accepts this claim. The IPAM
+	// provider takes no address for the claim before then.
 	Admitted bool `json:"admitted,omitempty"`
-	// Internal: what the provider sees.
+	// Internal: facts about the claim that the IPAM provider reports to the IPAM function.
 	Observed *ClaimObservation `json:"observed,omitempty"`
 
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// A BoundAddress is one entry of a claim.
+// A BoundAddress is one address that a claim holds.
 type BoundAddress struct {
-	// The name of the IPAddress.
+	// The name of the cluster-scoped IPAddress object that records this address.
 	Name string `json:"name"`
-	// The address in canonical form.
+	// The IP address, in its shortest lower-case form.
 	// +kubebuilder:validation:MaxLength=45
 	Address string `json:"address"`
-	// Since when the claim has held it in its present class.
+	// When the claim got this address or, if later, when an administrator moved the address to its
+	// present class.
 	// +optional
 	Since metav1.Time `json:"since,omitzero"` // Not a pointer, so that equal addresses compare equal.
 }
 
 // A ServiceReference names a Service.
 type ServiceReference struct {
-	// Always Service.
+	// The kind of the object that has the address, which is always Service.
 	Kind string `json:"kind,omitempty"`
 	// The Service's namespace.
 	Namespace string `json:"namespace"`
@@ -164,19 +182,22 @@ type ServiceIdentity struct {
 	UID types.UID `json:"uid,omitempty"`
 }
 
-// A ClaimObservation is what the provider sees of a claim.
+// A ClaimObservation is what the provider reports to the function about a claim.
 type ClaimObservation struct {
-	// The Services that name the claim or still carry its pin. Of those that can only
-	// wait for the one that has won it, just the next in line is listed.
+	// The names of the Services that name the claim, or that still carry its pin (the annotation
+	// or field that asks the load balancer for its address). Of those that can only wait because
+	// another Service has the claim, just the next in line is listed.
 	Services []string `json:"services,omitempty"`
-	// Why the claim could not be given addresses, or ClassDeleting if that may be
-	// why its Service does not get them.
+	// The reason that the claim could not be given addresses. Also ClassDeleting, if the deletion
+	// of its class may be why its Service does not get them.
 	Waiting Reason `json:"waiting,omitempty"`
-	// The claim's entries that a live read found gone or someone else's.
+	// The names of the claim's IPAddress objects that, by a direct read from the API server, are
+	// gone or belong to another claim.
 	Missing []string `json:"missing,omitempty"`
-	// A write for this claim that the API server refuses.
+	// A write that the IPAM provider has to make for this claim, and that the API server refuses.
 	Refused *RefusedWrite `json:"refused,omitempty"`
-	// A Service from which the pin keeps being removed.
+	// A Service from which another writer keeps removing the pin (the annotation or field that
+	// asks the load balancer for the claim's address).
 	Overwritten *OverwrittenService `json:"overwritten,omitempty"`
 }
 
@@ -190,9 +211,10 @@ type OverwrittenService struct {
 
 // A RefusedWrite is a write of the provider's that admission or RBAC refused.
 type RefusedWrite struct {
-	// The Service that was to be written, if it was one.
+	// The name of the Service that could not be written. Empty if the write was to another kind of
+	// object.
 	Service string `json:"service,omitempty"`
-	// The API server's answer.
+	// The error with which the API server refused the write.
 	Message string `json:"message"`
 }
 

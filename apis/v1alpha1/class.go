@@ -28,8 +28,9 @@ const (
 	CanMultiAddress Capability = "MultiAddress"
 )
 
-// An IPAddressClass is one source of addresses: a range on a load balancer, or
-// a cloud account.
+// An IPAddressClass (a class) says where addresses come from, as a StorageClass does for
+// volumes: from ranges that a load balancer serves, or from a cloud account. An administrator
+// writes it, and each IPAddressClaim takes its addresses from one class.
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,shortName=ipclass;ipclasses,categories=ipam
 // +kubebuilder:printcolumn:name="PROVISIONER",type=string,JSONPath=`.status.provisioner`
@@ -55,43 +56,57 @@ type IPAddressClass struct {
 // ClassSpec says where a class's addresses come from and who may have them.
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.provisioner) || (has(self.provisioner) && self.provisioner == oldSelf.provisioner)",message="spec.provisioner is immutable: create another class for the other provisioner"
 type ClassSpec struct {
-	// The backend, as <backend>.ipam.cozystack.io. Immutable. A Composition
-	// that fixes the provisioner overrides it.
+	// The load balancer or cloud that serves the class's addresses, as
+	// <backend>.ipam.cozystack.io, such as metallb.ipam.cozystack.io. If the class selects a
+	// Crossplane Composition that sets a provisioner, that one is used instead. Immutable.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)+$')",message="must be a domain name, such as metallb.ipam.cozystack.io"
 	Provisioner string `json:"provisioner,omitempty"`
 
-	// The policy that new entries start with. Retain keeps the address of a
-	// deleted claim out of use; Delete returns it.
+	// What happens to an address when its claim is deleted. Retain keeps it from other claims
+	// (Released), and Delete frees it. The value is copied to each IPAddress that the class
+	// allocates, so a change does not affect existing ones.
 	// +kubebuilder:default=Retain
 	ReclaimPolicy ReclaimPolicy `json:"reclaimPolicy,omitempty"`
 
-	// Settings of the provisioner. Those beyond the listed ones depend on it.
+	// Settings for the load balancer or cloud that provisioner names. The fields listed here are
+	// common to load balancers that serve ranges. Each provisioner accepts further fields of its
+	// own, which docs/backends.md lists.
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Parameters *runtime.RawExtension `json:"parameters,omitempty"`
 
-	// Selects the namespaces that may claim. It never revokes a bound address.
+	// Selects, by their labels, the namespaces whose claims may get an address from this class. If
+	// absent, all may. A claim keeps an address that it already holds when its namespace stops
+	// matching.
 	AllowedNamespaces *metav1.LabelSelector `json:"allowedNamespaces,omitempty"`
 
-	// The most entries that one namespace may hold, Released ones included.
+	// The most addresses that one namespace may have in this class, counting those still kept
+	// (Released) from its deleted claims. If absent, there is no limit. A claim at the limit can
+	// still take one of those back, or take an address that an administrator has reserved for it
+	// by name.
 	// +kubebuilder:validation:Minimum=0
 	MaxPerNamespace *int32 `json:"maxPerNamespace,omitempty"`
 
-	// How long an entry stays Released before it is deleted (Delete; default 0)
-	// or made Available (Retain; default never). For example 90s or 72h.
+	// How long an address is kept from other claims (Released) after its claim is deleted, such as
+	// 90s or 72h. After that, its IPAddress is deleted if its reclaim policy is Delete, or made
+	// Available to claims if it is Retain. If absent, Delete does not wait, and Retain keeps the
+	// address until an administrator frees it.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+)$') && duration(self) >= duration('0s')",message="must be a duration in h, m or s, such as 90s or 72h"
 	ReleaseDelay *metav1.Duration `json:"releaseDelay,omitempty"`
 
-	// Stops new bindings, other than pre-bound ones. What is bound stays.
+	// If true, the class gives out no more addresses, and claims keep those that they hold. A
+	// claim can still take an address that an administrator has reserved for it by name, or one
+	// still kept (Released) from a deleted claim of its namespace.
 	Cordoned bool `json:"cordoned,omitempty"`
 
-	// Lets a claim choose any free address, through its requestedAddresses. A tenant
-	// can then tell which addresses are free, though not who has the others.
+	// If true, a claim may ask for any free address of this class in its spec.requestedAddresses.
+	// Whoever can create claims can then find out which addresses are free, though not who holds
+	// the others.
 	AllowRequestedAddresses bool `json:"allowRequestedAddresses,omitempty"`
 
-	// Denies deleting the class until this is cleared.
+	// If true, a request to delete the class is denied.
 	DeletionProtection bool `json:"deletionProtection,omitempty"`
 }
 
@@ -99,21 +114,25 @@ type ClassSpec struct {
 // The generator merges their schema into spec.parameters.
 // +kubebuilder:validation:XValidation:rule="!has(self.addresses) || !has(self.existingPool)",message="set addresses or existingPool, not both: an existing pool brings its own ranges"
 type RangeParameters struct {
-	// CIDRs, first-last ranges or single addresses, of either family. An IPv4
-	// CIDR wider than /31 does not hand out its first and last address, nor an
-	// IPv6 one wider than /127 its first.
+	// The ranges that the class gives addresses from. Each item is a CIDR, a range written
+	// first-last, or a single address, in IPv4 or IPv6. The class leaves out the first and last
+	// address of an IPv4 CIDR wider than /31, the first of an IPv6 CIDR wider than /127, and
+	// whatever status.skipped lists.
 	// +kubebuilder:validation:MaxItems=1024
 	Addresses []AddressRange `json:"addresses,omitempty"`
 
-	// Addresses that are never handed out, in the same forms.
+	// Addresses in the class's ranges that it must not allocate, such as a router's. Each item is
+	// a CIDR, a range written first-last, or a single address.
 	// +kubebuilder:validation:MaxItems=1024
 	Exclude []AddressRange `json:"exclude,omitempty"`
 
-	// Skips the IPv4 addresses that end in .0 or .255, which some devices drop.
+	// If true, no claim is given an IPv4 address that ends in .0 or .255, because some network
+	// devices drop traffic for such addresses.
 	AvoidBuggyIPs bool `json:"avoidBuggyIPs,omitempty"`
 
-	// The name of a pool that you already run. Addresses are reserved inside
-	// it, and it is never edited.
+	// For MetalLB only: the name of an IPAddressPool that you already manage. The class reserves
+	// addresses inside that pool instead of creating its own, and never edits it. Set this or
+	// addresses, not both.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	ExistingPool string `json:"existingPool,omitempty"`
@@ -125,20 +144,28 @@ type RangeParameters struct {
 // +kubebuilder:validation:XValidation:rule="!isCIDR(self.trim()) || cidr(self.trim()) == cidr(self.trim()).masked()",message="the CIDR has host bits set: write the network address for the whole block, or drop the prefix length for the one address"
 type AddressRange string
 
-// ClassStatus is what a class offers and how full it is.
+// ClassStatus says what the class can do and how full it is.
 type ClassStatus struct {
-	// The provisioner in force.
+	// The load balancer or cloud that the class uses: spec.provisioner, unless the class's
+	// Crossplane Composition sets another.
 	Provisioner string `json:"provisioner,omitempty"`
-	// What the provisioner can do. Anything else is refused.
+	// What the class can do. A request that needs anything else is refused. Allocate: provide new
+	// addresses. Adopt: take over an address that already exists at a cloud. Pin: put a chosen
+	// address on a Service. Share: let several Services use one address. MultiAddress: let one
+	// Service name several claims.
 	Capabilities []Capability `json:"capabilities,omitempty"`
-	// How full the class is, at most a few seconds old.
+	// How many addresses the class has, and how many are free or in use. The counts can be a few
+	// seconds old.
 	Capacity *Capacity `json:"capacity,omitempty"`
-	// What the load balancer's pool has to cover, as CIDRs and ranges: the
-	// class's ranges, and every entry that lies outside them.
+	// The addresses that the load balancer's pool has to cover, as CIDRs and ranges: the class's
+	// own ranges, and any IPAddress of the class that lies outside them.
 	Ranges []string `json:"ranges,omitempty"`
-	// Addresses in the ranges that would do harm, and so are not handed out or counted.
+	// Addresses in the class's ranges that would do harm on a Service, such as a node's address,
+	// grouped by reason. The class gives them to no claim, and does not count them as free. A
+	// claim that already holds one keeps it.
 	Skipped []Skipped `json:"skipped,omitempty"`
-	// Internal: what the provider sees.
+	// Internal: counts and facts about the class that the IPAM provider reports to the IPAM
+	// function.
 	Observed *ClassObservation `json:"observed,omitempty"`
 
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
@@ -146,7 +173,8 @@ type ClassStatus struct {
 
 // Capacity counts a class's addresses. Counts stop at 2^53-1.
 type Capacity struct {
-	// Addresses that the ranges hand out, plus entries beyond those.
+	// The number of addresses that the class can give out from its ranges, free or not, plus its
+	// IPAddress objects for other addresses, such as a cloud's.
 	Total int64 `json:"total"`
 
 	Counts   `json:",inline"`
@@ -155,55 +183,60 @@ type Capacity struct {
 
 // ByFamily counts each IP family apart, since a wide IPv6 range hides a full IPv4 one.
 type ByFamily struct {
-	// The same counts for IPv4 alone. Absent if the class has no such address.
+	// The class's counts for IPv4 addresses alone. Absent if it has none.
 	IPv4 *FamilyCapacity `json:"ipv4,omitempty"`
-	// The same counts for IPv6 alone. Absent if the class has no such address.
+	// The class's counts for IPv6 addresses alone. Absent if it has none.
 	IPv6 *FamilyCapacity `json:"ipv6,omitempty"`
 }
 
 // FamilyCapacity counts a class's addresses of one IP family.
 type FamilyCapacity struct {
-	// Addresses that the ranges hand out, plus entries beyond those.
+	// The number of addresses of this IP family that the class can give out from its ranges, free
+	// or not, plus its IPAddress objects for other addresses of the family.
 	Total int64 `json:"total"`
 
 	Counts `json:",inline"`
 }
 
-// Counts is a census of one class's ledger.
+// Counts says how many of a class's addresses are in each state.
 type Counts struct {
-	// Addresses that a new claim could get without a call to a cloud.
+	// The number of addresses that a new claim could get. Addresses that a cloud would first have
+	// to create are not counted.
 	// +optional
 	Free int64 `json:"free"`
-	// Entries that a claim holds.
+	// The number of addresses that claims hold, whether or not a Service uses them.
 	// +optional
 	Bound int64 `json:"bound"`
-	// Bound entries that a Service has.
+	// The number of addresses that claims hold and that a Service uses.
 	// +optional
 	Attached int64 `json:"attached"`
-	// Entries whose claim was deleted.
+	// The number of addresses that are still kept after their claim was deleted.
 	// +optional
 	Released int64 `json:"released"`
-	// Addresses that a Service got straight from the load balancer.
+	// The number of addresses that Services got straight from the load balancer, with no claim.
 	// +optional
 	Unclaimed int64 `json:"unclaimed"`
 }
 
-// A ClassObservation is the provider's census.
+// A ClassObservation is what the provider reports to the function about a class.
 type ClassObservation struct {
 	Counts   `json:",inline"`
 	ByFamily `json:",inline"`
 
-	// The revision of the ranges that the census was taken under.
+	// Identifies the version of the class's ranges for which these counts were made.
 	Revision string `json:"revision,omitempty"`
-	// Addresses of the class's entries that lie outside those ranges.
+	// The addresses outside the class's ranges that its pool still has to cover, because an
+	// IPAddress has them or is about to.
 	Outside []string `json:"outside,omitempty"`
-	// Entries that the allocatable set does not count.
+	// The number of the class's IPAddress objects for addresses that its ranges do not give out.
+	// It is added to status.capacity.total.
 	Extra int64 `json:"extra,omitempty"`
-	// Services that have one address of the class and prefer dual stack.
+	// The number of Services that use one address of the class and have ipFamilyPolicy
+	// PreferDualStack.
 	PreferDualStack int64 `json:"preferDualStack,omitempty"`
-	// The part of the ranges that nodes, pods and cluster IPs use.
+	// The addresses in the class's ranges that the cluster uses for nodes, pods or cluster IPs.
 	InCluster []Skipped `json:"inCluster,omitempty"`
-	// Harmful addresses that claims hold.
+	// The addresses that the class would skip as harmful, but that claims already hold.
 	Harmful []Skipped `json:"harmful,omitempty"`
 }
 

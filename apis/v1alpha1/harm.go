@@ -20,12 +20,18 @@ const (
 	HarmBuggy Harm = "BuggyIP"
 )
 
-// Skipped are addresses in a class's ranges that it does not hand out, for one reason.
+// Skipped lists the addresses in a class's ranges that it gives to no claim for one reason.
 type Skipped struct {
-	// NodeAddress, ServiceRange, PodRange, SpecialPurpose, SubnetAnycast or BuggyIP.
+	// Why these addresses are given to no claim. NodeAddress: a node has them. ServiceRange: they
+	// are for cluster IPs. PodRange: they are for a node's pods. SpecialPurpose: they are
+	// loopback, link-local, multicast or similar. SubnetAnycast: each is the first of an IPv6
+	// CIDR, which routers answer. BuggyIP: they end in .0 or .255, and the class sets
+	// avoidBuggyIPs.
 	Reason Harm `json:"reason"`
-	// How many there are. An address counts under the first reason that applies.
+	// The number of addresses skipped for this reason. An address with several reasons is counted
+	// under only one.
 	Count int64 `json:"count"`
-	// The addresses, as CIDRs and ranges. Absent for BuggyIP, since a wide range has too many.
+	// The skipped addresses, as CIDRs and ranges. Absent for the reason BuggyIP, because a wide
+	// range has too many to list.
 	Addresses []string `json:"addresses,omitempty"`
 }
