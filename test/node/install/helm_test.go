@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	page        = "uninstall.md"
+	page        = "upgrade.md"
 	nextVersion = "v0.2.0"
 )
 

@@ -103,7 +103,7 @@ func TestAnUpgradeChangesNothing(t *testing.T) {
 
 	node.Step(t, "without Helm", func(t *testing.T) {
 		shell.Run(t, "make push REGISTRY="+registry+" VERSION=v0.2.0")
-		shell.Follow(t, "uninstall.md", "Without Helm", "REGISTRY="+registry, "VERSION=v0.2.0", "INSTALL=_output/install")
+		shell.Follow(t, "upgrade.md", "Without Helm", "REGISTRY="+registry, "VERSION=v0.2.0", "INSTALL=_output/install")
 		unchanged(t, "v0.2.0")
 	})
 	node.Step(t, "to the chart", func(t *testing.T) {
@@ -111,7 +111,7 @@ func TestAnUpgradeChangesNothing(t *testing.T) {
 		unchanged(t, "v0.2.0")
 	})
 	node.Step(t, "with Helm", func(t *testing.T) {
-		shell.Follow(t, "uninstall.md", "With Helm", "REGISTRY="+registry, "VERSION=v0.3.0")
+		shell.Follow(t, "upgrade.md", "With Helm", "REGISTRY="+registry, "VERSION=v0.3.0")
 		unchanged(t, "v0.3.0")
 	})
 	s.Configure(s.Class(s.Range(1, 9)))
