@@ -1,6 +1,12 @@
 # Everything is built one way, so that all targets share one Go build cache.
 export CGO_ENABLED := 0
-export GOFLAGS := -buildvcs=false -trimpath
+export GOFLAGS := -buildvcs=false -trimpath -gcflags=all=-dwarf=false
+# Crossplane needs a newer Go than some distributions have. go.mod names one for all builds.
+export GOTOOLCHAIN := auto
+
+ifeq ($(shell command -v go),)
+$(error PATH has no go. Install Go 1.21 or newer, for example with: micromamba install -n base -c conda-forge go)
+endif
 
 REGISTRY ?= registry.example.com/ipam
 VERSION ?= v0.1.0
@@ -17,7 +23,13 @@ E2E ?= ./test/controlplane ./test/e2e/...
 E2E_NODE ?= ./test/node/...
 E2E_NEIGHBOURS ?= ./test/neighbours/...
 
-GET := go run ./internal/tools/get
+# In the order of their builds, which run while the rest downloads.
+DEMO_TOOLS := etcd metallb-controller crossplane-core crossplane kube-apiserver kubectl helm
+E2E_TOOLS := $(DEMO_TOOLS) metallb-speaker cilium-operator function-patch-and-transform jq promtool
+
+# GOGC trades the compiler's memory for time.
+GO := GOGC=400 go
+GET := $(GO) run ./internal/tools/get
 LOCAL := _output/bin/local
 XPKG := go run ./hack/xpkg/cmd -registry '$(REGISTRY)' -version '$(VERSION)' -arch '$(ARCH)'
 PLUGIN := go build -ldflags '-s -w -X main.version=$(VERSION)'
@@ -25,7 +37,7 @@ CHECKSUMS := find . \( -name .git -o -name _output \) -prune -o -type f -exec ck
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help demo up down test lint generate check-generated unit render e2e e2e-node e2e-neighbours tools bench simulate xpkg push plugin plugin-archives clean $(LOCAL)
+.PHONY: help demo up down test test-tools lint generate check-generated unit render e2e e2e-node e2e-neighbours tools bench simulate xpkg push plugin plugin-archives clean $(LOCAL)
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -40,16 +52,20 @@ down: $(LOCAL) ## Stop that control plane
 	@$(LOCAL) down
 
 $(LOCAL):
-	@test -x $@ || echo 'Compiling. A first run also builds etcd, Crossplane and MetalLB, which takes minutes.'
-	@go build -o $@ ./test/local
+	@test -x $@ || echo 'A first run builds etcd, MetalLB and Crossplane, which takes minutes. If you interrupt it, the next run goes on from there.'
+	@$(if $(filter demo up,$(MAKECMDGOALS)),$(GET) $(DEMO_TOOLS) >/dev/null)
+	@$(GO) build -o $@ ./test/local
 
 # The longest tests run at a quarter of their size here, and in full under `make e2e`.
 test: SHORT := -short
-test: lint check-generated unit render e2e e2e-node ## Run all of the checks below but e2e-neighbours
+test: test-tools lint check-generated unit render e2e e2e-node ## Run all of the checks below but e2e-neighbours
+
+test-tools:
+	@$(GET) $(E2E_TOOLS) golangci-lint actionlint >/dev/null
 
 lint: ## Build, vet and lint all code, the end-to-end tests included
-	go build ./...
-	go vet -tags e2e ./...
+	$(GO) build ./...
+	$(GO) vet -tags e2e ./...
 	lint=$$($(GET) golangci-lint) && "$$lint" run ./...
 	lint=$$($(GET) actionlint) && "$$lint" .github/workflows/*.yaml
 
@@ -59,7 +75,7 @@ check-generated: ## Fail if `make generate` changes anything
 	@$(CHECKSUMS) | diff _output/checksums - || { echo 'These files were stale and have been generated again: commit them.'; exit 1; }
 
 unit: ## Run the tests that need only Go
-	go test ./... $(ARGS)
+	$(GO) test ./... $(ARGS)
 
 render: ## Check the examples, the docs, the chart, the alerts and what we assume of Crossplane (ARGS=-update rewrites the examples), or print EXAMPLE=name
 ifdef EXAMPLE
@@ -83,7 +99,7 @@ e2e-neighbours: tools ## Run Envoy Gateway, Cilium's Gateways, Helm, Flux and Ve
 	go test -tags e2e -count=1 -p 2 -timeout 30m $(E2E_NEIGHBOURS) $(ARGS)
 
 tools: ## Get every program that the end-to-end tests run, ahead of their time limit
-	@$(GET) kube-apiserver kubectl helm etcd crossplane-core crossplane metallb-controller metallb-speaker cilium-operator function-patch-and-transform >/dev/null
+	@$(GET) $(E2E_TOOLS) >/dev/null
 
 bench: ## Measure against the baselines; ARGS='-many 0 -rest 0' is a short run
 	go test -run '^$$' -bench RunFunction -benchmem ./functions/ipam/runner

@@ -10,6 +10,13 @@ import (
 	"time"
 )
 
+const complete = ".complete"
+
+func isCached(key string) bool {
+	base, err := cacheDir()
+	return err == nil && exists(filepath.Join(base, key, complete))
+}
+
 // cached returns the cache folder named key, calling fill first unless an
 // earlier call completed. The folder is filled in place, since a conda
 // environment cannot be moved; a marker tells a full one from an interrupted one.
@@ -19,7 +26,7 @@ func cached(ctx context.Context, key string, fill func(dir string) error) (strin
 		return "", err
 	}
 	dir := filepath.Join(base, key)
-	marker := filepath.Join(dir, ".complete")
+	marker := filepath.Join(dir, complete)
 	if exists(marker) {
 		return dir, nil
 	}

@@ -14,69 +14,80 @@ import (
 const kubernetesVersion = "1.34.3"
 
 // A prebuilt is a tool that is taken as a binary: from EnvBin, else from PATH
-// if it is new enough, else from conda-forge.
+// if it is new enough, else from a package.
 type prebuilt struct {
-	conda       string // The conda-forge package, if one has the tool.
-	version     string // Of that package.
+	from        source
 	oldest      string // The oldest usable version on PATH.
 	versionArgs []string
 }
 
-var kubernetesServer = prebuilt{"kubernetes-server", kubernetesVersion, "1.34.0", []string{"--version"}}
+// A source is a package that can be unpacked into the cache with no root.
+type source interface {
+	// key names the package in the cache.
+	key() string
+	// lacks says what this machine needs to get the package, and how to install that.
+	lacks() error
+	unpack(ctx context.Context, dir string) error
+	// bin is the folder of the package's programs.
+	bin() string
+}
+
+var kubernetesServer = prebuilt{conda{"kubernetes-server", kubernetesVersion}, "1.34.0", []string{"--version"}}
 
 var prebuilts = map[Tool]prebuilt{
 	APIServer:         kubernetesServer,
 	ControllerManager: kubernetesServer,
 	KubeProxy:         kubernetesServer,
 	Scheduler:         kubernetesServer,
-	Kubelet:           {"kubernetes-node", kubernetesVersion, "1.34.0", []string{"--version"}},
-	CoreDNS:           {"coredns", "1.8.4", "1.8.4", []string{"-version"}},
-	Helm:              {"kubernetes-helm", "4.2.0", "4.0.0", []string{"version"}},
-	Kubectl:           {"kubernetes-client", kubernetesVersion, "1.33.0", []string{"version", "--client"}},
-	GolangCILint:      {"golangci-lint", "2.12.2", "2.12.2", []string{"--version"}},
-	Actionlint:        {"actionlint", "1.7.12", "1.7.12", []string{"--version"}},
-	MinIO:             {"minio-server", "2025.01.20.14.49.07", "2025-01-20", []string{"--version"}},
+	Kubelet:           {conda{"kubernetes-node", kubernetesVersion}, "1.34.0", []string{"--version"}},
+	CoreDNS:           {conda{"coredns", "1.8.4"}, "1.8.4", []string{"-version"}},
+	Helm:              {conda{"kubernetes-helm", "4.2.0"}, "4.0.0", []string{"version"}},
+	Kubectl:           {conda{"kubernetes-client", kubernetesVersion}, "1.33.0", []string{"version", "--client"}},
+	GolangCILint:      {conda{"golangci-lint", "2.12.2"}, "2.12.2", []string{"--version"}},
+	Actionlint:        {conda{"actionlint", "1.7.12"}, "1.7.12", []string{"--version"}},
+	MinIO:             {conda{"minio-server", "2025.01.20.14.49.07"}, "2025-01-20", []string{"--version"}},
+	JQ:                {conda{"jq", "1.8.2"}, "1.6", []string{"--version"}},
 	// conda-forge's prometheus package has the server only.
-	Promtool: {oldest: "2.34.0", versionArgs: []string{"--version"}},
+	Promtool: {debian{"promtool", []string{"prometheus"}, "brew install prometheus"}, "2.34.0", []string{"--version"}},
+}
+
+// onMachine returns the path of a usable tool that the user has provided, or "".
+func (p prebuilt) onMachine(ctx context.Context, t Tool) string {
+	if dir := os.Getenv(EnvBin); dir != "" && exists(filepath.Join(dir, string(t))) {
+		return filepath.Join(dir, string(t))
+	}
+	path, err := exec.LookPath(string(t))
+	if err != nil {
+		return ""
+	}
+	if out, err := Exec(ctx, path, p.versionArgs...).CombinedOutput(); err != nil || !atLeast(string(out), p.oldest) {
+		return ""
+	}
+	return path
 }
 
 func (p prebuilt) get(ctx context.Context, t Tool) (string, error) {
-	if dir := os.Getenv(EnvBin); dir != "" && exists(filepath.Join(dir, string(t))) {
-		return filepath.Abs(filepath.Join(dir, string(t)))
+	if path := p.onMachine(ctx, t); path != "" {
+		return filepath.Abs(path)
 	}
-	if path, err := exec.LookPath(string(t)); err == nil {
-		out, err := Exec(ctx, path, p.versionArgs...).CombinedOutput()
-		if err == nil && atLeast(string(out), p.oldest) {
-			return path, nil
-		}
-	}
-
-	advice := fmt.Sprintf("put %s %s or newer on PATH, or in a folder named by %s", t, p.oldest, EnvBin)
-	if p.conda == "" {
-		return "", fmt.Errorf("cannot find %s: %s", t, advice)
-	}
-	dir, err := cached(ctx, p.conda+"-"+p.version, func(dir string) error { return p.install(ctx, dir) })
+	dir, err := unpacked(ctx, p.from)
 	if err != nil {
-		return "", fmt.Errorf("cannot get %s: %w\nAlternatively, %s", t, err, advice)
+		return "", fmt.Errorf("cannot get %s: %w\nOr put %s %s or newer on PATH, or in a folder named by %s", t, err, t, p.oldest, EnvBin)
 	}
-	return filepath.Join(dir, "bin", string(t)), nil
+	return filepath.Join(dir, p.from.bin(), string(t)), nil
 }
 
-func (p prebuilt) install(ctx context.Context, dir string) error {
-	spec := p.conda + "=" + p.version
-	for _, installer := range []string{"micromamba", "mamba", "conda"} {
-		if path, err := exec.LookPath(installer); err == nil {
-			defer Progress("installing " + spec + " from conda-forge")()
-			_, err := Output(Exec(ctx, path, "create", "--yes", "--quiet", "--prefix", dir,
-				"--override-channels", "--channel", "conda-forge", spec))
+func unpacked(ctx context.Context, s source) (string, error) {
+	return cached(ctx, s.key(), func(dir string) error {
+		if err := s.lacks(); err != nil {
 			return err
 		}
-	}
-	return fmt.Errorf("install micromamba, mamba or conda, and %s will be fetched from conda-forge", spec)
+		return s.unpack(ctx, dir)
+	})
 }
 
 // versionPattern also matches a date, which is what MinIO has for a version.
-var versionPattern = regexp.MustCompile(`(\d+)[.-](\d+)[.-](\d+)`)
+var versionPattern = regexp.MustCompile(`(\d+)[.-](\d+)(?:[.-](\d+))?`)
 
 // atLeast reports whether the first version in a program's output is oldest or newer.
 func atLeast(output, oldest string) bool {

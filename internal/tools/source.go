@@ -51,7 +51,6 @@ var builds = map[Tool]build{
 	MetalLBController: {module: MetalLBModule, pkg: "/controller"},
 	MetalLBSpeaker:    {module: MetalLBModule, pkg: "/speaker"},
 	CiliumOperator:    {module: CiliumModule, pkg: "/operator"},
-	// Pinned to Crossplane's dependencies where it can be, to share their build.
 	PatchAndTransform: {module: PatchModule},
 	EnvoyGateway:      {module: EnvoyGatewayModule, pkg: "/cmd/envoy-gateway"},
 	FluxKustomize:     {module: FluxKustomizeModule},
@@ -73,28 +72,41 @@ func coreFlags(version string) []string {
 
 func veleroFlags(string) []string { return []string{"-X", noDefaultMetrics} }
 
-func (b build) get(ctx context.Context, t Tool) (string, error) {
-	src, err := b.module.pinDir()
-	if err != nil {
-		return "", err
-	}
-	gomod, err := os.ReadFile(filepath.Join(src, "go.mod"))
-	if err != nil {
-		return "", err
-	}
-	version, err := requiredVersion(gomod, b.module.path)
-	if err != nil {
-		return "", err
-	}
-	var ldflags []string
-	if b.ldflags != nil {
-		ldflags = b.ldflags(version)
-	}
+// A recipe is a build at its pinned version.
+type recipe struct {
+	dir, version string
+	ldflags      []string
+	// key names the result in the cache.
+	key string
+}
 
-	sum := sha256.Sum256(fmt.Append(gomod, ldflags))
-	dir, err := cached(ctx, fmt.Sprintf("%s-%s-%x", t, version, sum[:4]), func(dir string) error {
-		defer Progress(fmt.Sprintf("building %s %s (once; it can take minutes)", t, version))()
-		cmd := GoBuild(ctx, src, b.module.path+b.pkg, filepath.Join(dir, string(t)), ldflags...)
+func (b build) recipe(t Tool) (r recipe, err error) {
+	if r.dir, err = b.module.pinDir(); err != nil {
+		return r, err
+	}
+	gomod, err := os.ReadFile(filepath.Join(r.dir, "go.mod"))
+	if err != nil {
+		return r, err
+	}
+	if r.version, err = requiredVersion(gomod, b.module.path); err != nil {
+		return r, err
+	}
+	if b.ldflags != nil {
+		r.ldflags = b.ldflags(r.version)
+	}
+	sum := sha256.Sum256(fmt.Append(gomod, r.ldflags))
+	r.key = fmt.Sprintf("%s-%s-%x", t, r.version, sum[:4])
+	return r, nil
+}
+
+func (b build) get(ctx context.Context, t Tool) (string, error) {
+	r, err := b.recipe(t)
+	if err != nil {
+		return "", err
+	}
+	dir, err := cached(ctx, r.key, func(dir string) error {
+		defer Progress(fmt.Sprintf("building %s %s", t, r.version))()
+		cmd := GoBuild(ctx, r.dir, b.module.path+b.pkg, filepath.Join(dir, string(t)), r.ldflags...)
 		cmd.Env = append(cmd.Env, autoToolchain, "GOOS=", "GOARCH=")
 		_, err := Output(cmd)
 		return err
@@ -103,6 +115,21 @@ func (b build) get(ctx context.Context, t Tool) (string, error) {
 		return "", fmt.Errorf("cannot build %s: %w", t, err)
 	}
 	return filepath.Join(dir, string(t)), nil
+}
+
+// download gets the source of a tool that has yet to be built.
+func (b build) download(ctx context.Context, t Tool) error {
+	r, err := b.recipe(t)
+	if err != nil || isCached(r.key) {
+		return err
+	}
+	defer Progress("downloading the source of " + string(t))()
+	cmd := Exec(ctx, "go", "-C", r.dir, "list", "-deps", b.module.path+b.pkg)
+	cmd.Env = append(os.Environ(), autoToolchain, "GOWORK=off", "CGO_ENABLED=0")
+	if _, err := Output(cmd); err != nil {
+		return fmt.Errorf("cannot download the source of %s: %w", t, err)
+	}
+	return nil
 }
 
 func requiredVersion(gomod []byte, module string) (string, error) {

@@ -4,7 +4,8 @@
 //
 // The folders beside this file are Go modules that pin what is built from
 // source. They keep those dependencies, and the newer Go that some need, out of
-// the main module.
+// the main module. The ones that the demo builds use the main module's version of
+// every dependency that they share with it, so that it is compiled once.
 package tools
 
 import (
@@ -56,6 +57,7 @@ const (
 	GolangCILint      Tool = "golangci-lint"
 	Actionlint        Tool = "actionlint"
 	Promtool          Tool = "promtool"
+	JQ                Tool = "jq"
 )
 
 // Path returns the absolute path of a tool, getting it first if need be. It is
@@ -113,10 +115,10 @@ func (e *CommandError) Error() string {
 func (e *CommandError) Unwrap() error { return e.Err }
 
 // GoBuild returns a command that builds a static, stripped binary from the
-// module in dir. Everything is built with these flags so that the Go build
-// cache is shared. GOGC trades the compiler's memory for time.
+// module in dir. The flags are the Makefile's, so that the Go build cache is
+// shared. GOGC trades the compiler's memory for time.
 func GoBuild(ctx context.Context, dir, pkg, out string, ldflags ...string) *exec.Cmd {
-	cmd := Exec(ctx, "go", "build", "-trimpath", "-buildvcs=false",
+	cmd := Exec(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-gcflags=all=-dwarf=false",
 		"-ldflags", strings.Join(append([]string{"-s", "-w"}, ldflags...), " "), "-o", out, pkg)
 	cmd.Dir = dir
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off", "GOGC=400")
@@ -138,16 +140,21 @@ func Root() (string, error) {
 	return dir, nil
 }
 
-// Progress announces slow work on standard error and repeats the notice until
-// the returned function is called. Work that ends at once stays silent.
+// Progress announces slow work on standard error, repeats the notice until the
+// returned function is called, and then says how long the work took. Work that
+// ends at once stays silent.
 func Progress(what string) (done func()) {
+	const quiet = 3 * time.Second
 	start := time.Now()
 	stop, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for wait := 3 * time.Second; ; wait = 30 * time.Second {
+		for wait := quiet; ; wait = 30 * time.Second {
 			select {
 			case <-stop:
+				if wait != quiet {
+					fmt.Fprintf(os.Stderr, "... %s: ended after %s\n", what, time.Since(start).Round(time.Second))
+				}
 				return
 			case <-time.After(wait):
 				fmt.Fprintf(os.Stderr, "... %s [%s]\n", what, time.Since(start).Round(time.Second))

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -65,8 +64,7 @@ func Contain(ctx context.Context) error {
 	if err := Fetch(ctx, tools.Kubelet, tools.Scheduler, tools.CoreDNS, tools.Helm); err != nil {
 		return err
 	}
-	packages, err := tools.NodePackages(ctx)
-	if err != nil {
+	if err := tools.UseNodePackages(ctx); err != nil {
 		return err
 	}
 	cmd, err := contained(ctx, os.Args...)
@@ -77,33 +75,19 @@ func Contain(ctx context.Context) error {
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool {
 		name, _, _ := strings.Cut(strings.ToUpper(v), "=")
 		return strings.HasSuffix(name, "_PROXY") || strings.HasPrefix(name, "SSL_CERT_")
-	}), envContained+"=1", "GOPROXY=off",
-		"PATH="+os.Getenv("PATH")+":"+below(packages, "usr/bin", "usr/sbin", "bin", "sbin"),
-		"LD_LIBRARY_PATH="+below(packages, "usr/lib/*-linux-gnu", "lib/*-linux-gnu"))
+	}), envContained+"=1", "GOPROXY=off")
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	return cmd.Run()
-}
-
-// below returns a search path of the folders under root that match the patterns.
-func below(root string, patterns ...string) string {
-	var dirs []string
-	for _, pattern := range patterns {
-		matches, _ := filepath.Glob(filepath.Join(root, pattern))
-		dirs = append(dirs, matches...)
-	}
-	return strings.Join(dirs, ":")
 }
 
 // Fetch downloads what a control plane that carries traffic needs, and any
 // further tools, while there is a network.
 func Fetch(ctx context.Context, further ...tools.Tool) error {
-	for _, tool := range append([]tools.Tool{
-		tools.Etcd, tools.APIServer, tools.ControllerManager, tools.Kubectl, tools.KubeProxy,
+	if err := tools.Fetch(ctx, append([]tools.Tool{
+		tools.Etcd, tools.APIServer, tools.ControllerManager, tools.Kubectl, tools.KubeProxy, tools.JQ,
 		tools.CrossplaneCore, tools.CrossplaneCLI, tools.MetalLBController, tools.MetalLBSpeaker,
-	}, further...) {
-		if _, err := tools.Path(ctx, tool); err != nil {
-			return err
-		}
+	}, further...)...); err != nil {
+		return err
 	}
 	for _, module := range []tools.Module{tools.CrossplaneModule, tools.MetalLBModule} {
 		if _, err := tools.ModuleDir(ctx, module); err != nil {

@@ -20,6 +20,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -119,6 +120,7 @@ type ControlPlane struct {
 	Registry string
 
 	opts        Options
+	began       time.Time
 	root        string
 	ca          *authority
 	server      string
@@ -138,7 +140,7 @@ func Start(ctx context.Context, opts Options) (*ControlPlane, error) {
 	if err := opts.complete(); err != nil {
 		return nil, err
 	}
-	cp := &ControlPlane{opts: opts}
+	cp := &ControlPlane{opts: opts, began: time.Now()}
 	if err := cp.start(ctx); err != nil {
 		// A failed start keeps its logs, unless the user interrupted it.
 		if cp.Dir == "" || errors.Is(ctx.Err(), context.Canceled) {
@@ -148,6 +150,7 @@ func Start(ctx context.Context, opts Options) (*ControlPlane, error) {
 		cp.StopAndKeepLogs()
 		return nil, fmt.Errorf("%w\nlogs are in %s", err, cp.LogDir())
 	}
+	cp.say("Ready")
 	return cp, nil
 }
 
@@ -283,7 +286,9 @@ func (cp *ControlPlane) path(elem ...string) string {
 	return filepath.Join(append([]string{cp.Dir}, elem...)...)
 }
 
-func (cp *ControlPlane) say(step string) { fmt.Fprintln(cp.opts.Progress, step) }
+func (cp *ControlPlane) say(step string) {
+	fmt.Fprintf(cp.opts.Progress, "[%3.0fs] %s\n", time.Since(cp.began).Seconds(), step)
+}
 
 // connect makes the administrator and their clients.
 func (cp *ControlPlane) connect() (err error) {

@@ -25,9 +25,13 @@ func Enter(m *testing.M, fetch func(context.Context) error, probe string) {
 	if outside := os.Getenv(envOutside); err == nil && outside != "" && outside != here {
 		return
 	}
-	_, unfit := tools.Output(isolated(ctx, probe))
-	if err := errors.Join(err, unfit); err != nil {
-		scenario.Skip(m, fmt.Errorf("this needs root and iproute2, and in a new network namespace `%s` has to work: %w", probe, err))
+	if os.Geteuid() != 0 {
+		scenario.Skip(m, errors.New("a network namespace needs root"))
+	}
+	// The machine may have the programs itself, so only the probe decides.
+	unfetched := tools.UseNodePackages(ctx)
+	if _, unfit := tools.Output(isolated(ctx, probe)); err != nil || unfit != nil {
+		scenario.Skip(m, fmt.Errorf("in a new network namespace, `ip` and `%s` have to work: %w", probe, errors.Join(err, unfit, unfetched)))
 	}
 	if err := runInside(ctx, fetch, here); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)

@@ -9,7 +9,6 @@ import (
 )
 
 func TestAlerts(t *testing.T) {
-	NeedPromtool(t)
 	tests, err := os.ReadFile("testdata/alerts.yaml")
 	if err != nil {
 		t.Fatal(err)
@@ -29,7 +28,6 @@ func TestAlerts(t *testing.T) {
 }
 
 func TestReplayRefusesAQueryWithNoResult(t *testing.T) {
-	NeedPromtool(t)
 	scrape := Scrape{`ipam_claims{class="public",phase="Bound"}`: 0}
 	for query, wantResult := range map[string]bool{
 		`ipam_claims{phase="Bound"}`: true,

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"testing"
 
 	"sigs.k8s.io/yaml"
 
@@ -73,14 +72,6 @@ func Read[T any](name string) (T, error) {
 func ReadRules() (Rules, error) {
 	rule, err := Read[struct{ Spec Rules }]("alerts.yaml")
 	return rule.Spec, err
-}
-
-// NeedPromtool skips a test where promtool is not installed. CI installs it.
-func NeedPromtool(t *testing.T) {
-	t.Helper()
-	if _, err := tools.Path(t.Context(), tools.Promtool); err != nil {
-		t.Skip(err)
-	}
 }
 
 // RunTests has promtool run a file of unit tests, which finds the alerts in rules.yaml.

@@ -109,12 +109,14 @@ func (s Shell) Try(t *testing.T, script string, env ...string) (string, error) {
 	t.Helper()
 	kubectl, err := tools.Path(t.Context(), tools.Kubectl)
 	scenario.Must(t, err)
+	jq, err := tools.Path(t.Context(), tools.JQ)
+	scenario.Must(t, err)
 
 	ctx, cancel := context.WithTimeout(t.Context(), waitLimit)
 	defer cancel()
 	cmd := scenario.ControlPlane().Command(ctx, "bash", "-euo", "pipefail", "-c", script)
 	cmd.Dir = s.Dir
-	cmd.Env = append(append(cmd.Env, env...), "PATH="+s.Dir+":"+filepath.Dir(kubectl)+":"+os.Getenv("PATH"))
+	cmd.Env = append(append(cmd.Env, env...), "PATH="+s.Dir+":"+filepath.Dir(kubectl)+":"+os.Getenv("PATH")+":"+filepath.Dir(jq))
 	out, err := cmd.CombinedOutput()
 	return string(out), err
 }

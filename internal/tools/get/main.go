@@ -22,8 +22,15 @@ func main() {
 func run(names []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	for _, name := range names {
-		path, err := tools.Path(ctx, tools.Tool(name))
+	wanted := make([]tools.Tool, len(names))
+	for i, name := range names {
+		wanted[i] = tools.Tool(name)
+	}
+	if err := tools.Fetch(ctx, wanted...); err != nil {
+		return err
+	}
+	for _, tool := range wanted {
+		path, err := tools.Path(ctx, tool)
 		if err != nil {
 			return err
 		}

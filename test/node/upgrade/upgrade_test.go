@@ -70,10 +70,12 @@ func TestAnUpgradeChangesNothing(t *testing.T) {
 	old, shell := node.Unpack(t, archive), node.Clone(t)
 	fixtures, err := released.Dir()
 	scenario.Must(t, err)
-	old.Run(t, `make push REGISTRY=$REGISTRY
+	// The release packs itself with this checkout's build of the Crossplane CLI, which saves a second build.
+	old.Run(t, `cp "$NEW"/internal/tools/crossplane/go.* test/tools/crossplane
+		make push REGISTRY=$REGISTRY
 		kubectl apply -k _output/install
 		kubectl apply -k package/install/gate/metallb
-		crossplane xpkg install configuration $REGISTRY/configuration-ipam:v0.1.0`, "REGISTRY="+registry)
+		crossplane xpkg install configuration $REGISTRY/configuration-ipam:v0.1.0`, "REGISTRY="+registry, "NEW="+shell.Dir)
 	fill(t, s, fixtures)
 	picture, objects := s.Look(), stored(t, s)
 	if *record {
