@@ -23,9 +23,9 @@ status:
   capacity:
     attached: 0
     bound: 0
-    free: 65789
+    free: 65788
     released: 0
-    total: 65789
+    total: 65788
     unclaimed: 0
   conditions:
   - lastTransitionTime: "2024-01-01T00:00:00Z"
@@ -43,6 +43,12 @@ status:
     status: "True"
     type: InRange
   - lastTransitionTime: "2024-01-01T00:00:00Z"
+    message: 'The class does not hand out 2001:db8:1:: (the first of an IPv6 subnet,
+      which its routers answer).'
+    reason: Safe
+    status: "True"
+    type: Safe
+  - lastTransitionTime: "2024-01-01T00:00:00Z"
     reason: ReconcileSuccess
     status: "True"
     type: Synced
@@ -55,6 +61,11 @@ status:
   - 203.0.113.0/32
   - 203.0.113.2-203.0.113.255
   - 2001:db8:1::/112
+  skipped:
+  - addresses:
+    - '2001:db8:1::'
+    count: 1
+    reason: SubnetAnycast
 ---
 apiVersion: internal.ipam.cozystack.io/v1alpha1
 kind: ClassContract
@@ -74,7 +85,7 @@ metadata:
 spec:
   allocatable:
   - 203.0.113.2-203.0.113.254
-  - 2001:db8:1::/112
+  - 2001:db8:1::1-2001:db8:1::ffff
   backing: Pool
   capabilities:
   - Allocate
@@ -94,7 +105,7 @@ spec:
   - 203.0.113.2-203.0.113.255
   - 2001:db8:1::/112
   reclaimPolicy: Retain
-  revision: 1-af40d910
+  revision: 1-a44a8438
   served:
   - 203.0.113.0/32
   - 203.0.113.2-203.0.113.255
@@ -148,6 +159,13 @@ spec:
   serviceSelector:
     matchLabels:
       ipam.cozystack.io/class: public
+---
+apiVersion: render.crossplane.io/v1beta1
+kind: Result
+message: 'Pipeline step "configure": The class does not hand out 2001:db8:1:: (the
+  first of an IPv6 subnet, which its routers answer).'
+reason: Safe
+severity: Normal
 ---
 apiVersion: render.crossplane.io/v1beta1
 kind: Result

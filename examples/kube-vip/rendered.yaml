@@ -37,6 +37,11 @@ status:
     status: "True"
     type: InRange
   - lastTransitionTime: "2024-01-01T00:00:00Z"
+    message: No address of the class is known to do harm.
+    reason: Safe
+    status: "True"
+    type: Safe
+  - lastTransitionTime: "2024-01-01T00:00:00Z"
     reason: ReconcileSuccess
     status: "True"
     type: Synced

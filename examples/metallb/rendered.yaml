@@ -25,9 +25,9 @@ status:
   capacity:
     attached: 0
     bound: 0
-    free: 65790
+    free: 65789
     released: 0
-    total: 65790
+    total: 65789
     unclaimed: 0
   conditions:
   - lastTransitionTime: "2024-01-01T00:00:00Z"
@@ -45,6 +45,12 @@ status:
     status: "True"
     type: InRange
   - lastTransitionTime: "2024-01-01T00:00:00Z"
+    message: 'The class does not hand out 2001:db8:1:: (the first of an IPv6 subnet,
+      which its routers answer).'
+    reason: Safe
+    status: "True"
+    type: Safe
+  - lastTransitionTime: "2024-01-01T00:00:00Z"
     reason: ReconcileSuccess
     status: "True"
     type: Synced
@@ -56,6 +62,11 @@ status:
   ranges:
   - 203.0.113.0/24
   - 2001:db8:1::/112
+  skipped:
+  - addresses:
+    - '2001:db8:1::'
+    count: 1
+    reason: SubnetAnycast
 ---
 apiVersion: metallb.io/v1beta1
 kind: BGPAdvertisement
@@ -97,7 +108,7 @@ metadata:
 spec:
   allocatable:
   - 203.0.113.1-203.0.113.254
-  - 2001:db8:1::/112
+  - 2001:db8:1::1-2001:db8:1::ffff
   backing: Pool
   capabilities:
   - Allocate
@@ -117,7 +128,7 @@ spec:
   - 203.0.113.0/24
   - 2001:db8:1::/112
   reclaimPolicy: Retain
-  revision: 1-1de88ec7
+  revision: 1-77282714
   served:
   - 203.0.113.0/24
   - 2001:db8:1::/112
@@ -150,6 +161,13 @@ spec:
     serviceSelectors:
     - matchLabels:
         ipam.cozystack.io/class: public
+---
+apiVersion: render.crossplane.io/v1beta1
+kind: Result
+message: 'Pipeline step "configure": The class does not hand out 2001:db8:1:: (the
+  first of an IPv6 subnet, which its routers answer).'
+reason: Safe
+severity: Normal
 ---
 apiVersion: render.crossplane.io/v1beta1
 kind: Result

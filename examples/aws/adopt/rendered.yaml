@@ -30,6 +30,10 @@ status:
     status: "True"
     type: InRange
   - lastTransitionTime: "2024-01-01T00:00:00Z"
+    reason: Safe
+    status: "True"
+    type: Safe
+  - lastTransitionTime: "2024-01-01T00:00:00Z"
     reason: ReconcileSuccess
     status: "True"
     type: Synced
@@ -63,6 +67,7 @@ spec:
     region: eu-west-1
     tags:
       ipam-class: public
+      ipam-entry: partner-allowlisted
       team: network
   managementPolicies:
   - Observe

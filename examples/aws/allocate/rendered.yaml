@@ -32,6 +32,10 @@ status:
     status: "True"
     type: InRange
   - lastTransitionTime: "2024-01-01T00:00:00Z"
+    reason: Safe
+    status: "True"
+    type: Safe
+  - lastTransitionTime: "2024-01-01T00:00:00Z"
     reason: ReconcileSuccess
     status: "True"
     type: Synced
@@ -69,6 +73,7 @@ spec:
     tags:
       ipam-claim: web
       ipam-class: public
+      ipam-entry: cloud-k3x9q2m7
       ipam-namespace: tenant-a
       team: network
   managementPolicies:

@@ -16,10 +16,11 @@ status:
     status: "True"
     type: Responsive
   - lastTransitionTime: "2024-01-01T00:00:00Z"
-    message: 'unknown provisioner "": set spec.provisioner to one of metallb.ipam.cozystack.io,
+    message: 'unknown provisioner "": create the class again with one of metallb.ipam.cozystack.io,
       cilium.ipam.cozystack.io, kube-vip.ipam.cozystack.io, openelb.ipam.cozystack.io,
       purelb.ipam.cozystack.io, aws.ipam.cozystack.io, gcp.ipam.cozystack.io, azure.ipam.cozystack.io,
-      hetzner.ipam.cozystack.io, or name a Composition that declares it'
+      hetzner.ipam.cozystack.io as spec.provisioner, or name a Composition that declares
+      it'
     reason: UnknownProvisioner
     status: "False"
     type: Configured
@@ -28,6 +29,11 @@ status:
     reason: InRange
     status: "True"
     type: InRange
+  - lastTransitionTime: "2024-01-01T00:00:00Z"
+    message: No address of the class is known to do harm.
+    reason: Safe
+    status: "True"
+    type: Safe
   - lastTransitionTime: "2024-01-01T00:00:00Z"
     reason: ReconcileSuccess
     status: "True"
@@ -57,11 +63,11 @@ spec:
 ---
 apiVersion: render.crossplane.io/v1beta1
 kind: Result
-message: 'Pipeline step "configure": unknown provisioner "": set spec.provisioner
-  to one of metallb.ipam.cozystack.io, cilium.ipam.cozystack.io, kube-vip.ipam.cozystack.io,
+message: 'Pipeline step "configure": unknown provisioner "": create the class again
+  with one of metallb.ipam.cozystack.io, cilium.ipam.cozystack.io, kube-vip.ipam.cozystack.io,
   openelb.ipam.cozystack.io, purelb.ipam.cozystack.io, aws.ipam.cozystack.io, gcp.ipam.cozystack.io,
-  azure.ipam.cozystack.io, hetzner.ipam.cozystack.io, or name a Composition that declares
-  it'
+  azure.ipam.cozystack.io, hetzner.ipam.cozystack.io as spec.provisioner, or name
+  a Composition that declares it'
 reason: UnknownProvisioner
 severity: Warning
 ---

@@ -20,8 +20,8 @@ status:
     status: "True"
     type: Bound
   - lastTransitionTime: "2024-01-01T00:00:00Z"
-    message: Service tenant-b/squatter has the address without its claim. Remove the
-      Service's own pin or external IP, or delete it.
+    message: Service tenant-b/squatter has the address without its claim. Delete that
+      Service, or if it has the address in spec.externalIPs, remove it there.
     reason: AddressConflict
     status: "True"
     type: Conflict
@@ -29,6 +29,10 @@ status:
     reason: InRange
     status: "True"
     type: InRange
+  - lastTransitionTime: "2024-01-01T00:00:00Z"
+    reason: Safe
+    status: "True"
+    type: Safe
   - lastTransitionTime: "2024-01-01T00:00:00Z"
     reason: ReconcileSuccess
     status: "True"
@@ -49,7 +53,8 @@ status:
 apiVersion: render.crossplane.io/v1beta1
 kind: Result
 message: 'Pipeline step "judge": Service tenant-b/squatter has the address without
-  its claim. Remove the Service''s own pin or external IP, or delete it.'
+  its claim. Delete that Service, or if it has the address in spec.externalIPs, remove
+  it there.'
 reason: AddressConflict
 severity: Warning
 ---

@@ -33,6 +33,10 @@ status:
     status: "True"
     type: InRange
   - lastTransitionTime: "2024-01-01T00:00:00Z"
+    reason: Safe
+    status: "True"
+    type: Safe
+  - lastTransitionTime: "2024-01-01T00:00:00Z"
     reason: ReconcileSuccess
     status: "True"
     type: Synced
@@ -71,6 +75,7 @@ spec:
     tags:
       ipam-claim: web
       ipam-class: elastic
+      ipam-entry: cloud-k3v9
       ipam-namespace: tenant-a
   managementPolicies:
   - Observe

@@ -13,8 +13,8 @@ status:
     status: "True"
     type: Responsive
   - lastTransitionTime: "2024-01-01T00:00:00Z"
-    message: Class "partner" does not exist or is not in force. Create it, or see
-      its Configured condition.
+    message: Class "partner" does not exist or is not in force. Create it, or if it
+      exists, do what its Configured condition says.
     reason: ClassNotFound
     status: "False"
     type: Bound
@@ -26,6 +26,10 @@ status:
     reason: InRange
     status: "True"
     type: InRange
+  - lastTransitionTime: "2024-01-01T00:00:00Z"
+    reason: Safe
+    status: "True"
+    type: Safe
   - lastTransitionTime: "2024-01-01T00:00:00Z"
     reason: ReconcileSuccess
     status: "True"
@@ -39,7 +43,7 @@ status:
 apiVersion: render.crossplane.io/v1beta1
 kind: Result
 message: 'Pipeline step "judge": Class "partner" does not exist or is not in force.
-  Create it, or see its Configured condition.'
+  Create it, or if it exists, do what its Configured condition says.'
 reason: ClassNotFound
 severity: Warning
 ---

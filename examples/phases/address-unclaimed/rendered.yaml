@@ -31,6 +31,10 @@ status:
     status: "True"
     type: InRange
   - lastTransitionTime: "2024-01-01T00:00:00Z"
+    reason: Safe
+    status: "True"
+    type: Safe
+  - lastTransitionTime: "2024-01-01T00:00:00Z"
     reason: ReconcileSuccess
     status: "True"
     type: Synced

@@ -108,8 +108,9 @@ spec:
   - web
   service: green
   warning:
-    message: Claim "web" is in use by Service "blue". Service "green" gets the address
-      when that one lets go.
+    message: Claim "web" is in use by Service "blue", and Service "green" gets the
+      address after it. To move the address now, delete Service "blue" or remove its
+      annotation ipam.cozystack.io/ip-address-claim.
     reason: ClaimInUse
 ---
 apiVersion: render.crossplane.io/v1beta1

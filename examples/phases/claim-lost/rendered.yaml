@@ -29,7 +29,7 @@ status:
     status: "False"
     type: Bound
   - lastTransitionTime: "2024-01-01T00:00:00Z"
-    message: The claim has no address to attach.
+    message: The claim has no address to attach. Its Bound condition says why.
     reason: NotBound
     status: "False"
     type: Attached

@@ -16,13 +16,13 @@ status:
     status: "True"
     type: Responsive
   - lastTransitionTime: "2024-01-01T00:00:00Z"
-    message: Class "public" has no free address for spec.family IPv4. The claim binds
-      when one appears, oldest claim first.
+    message: Class "public" has no free address for spec.family IPv4. Ask an administrator
+      to add addresses to it. The claim then binds by itself, oldest claim first.
     reason: Exhausted
     status: "False"
     type: Bound
   - lastTransitionTime: "2024-01-01T00:00:00Z"
-    message: The claim has no address to attach.
+    message: The claim has no address to attach. Its Bound condition says why.
     reason: NotBound
     status: "False"
     type: Attached
@@ -39,7 +39,8 @@ status:
 apiVersion: render.crossplane.io/v1beta1
 kind: Result
 message: 'Pipeline step "bind": Class "public" has no free address for spec.family
-  IPv4. The claim binds when one appears, oldest claim first.'
+  IPv4. Ask an administrator to add addresses to it. The claim then binds by itself,
+  oldest claim first.'
 reason: Exhausted
 severity: Warning
 ---

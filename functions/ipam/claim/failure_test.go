@@ -57,7 +57,7 @@ func TestWhatStopsABinding(t *testing.T) {
 	runFailureCases(t, ipam.TypeBound, map[string]failureCase{
 		"NoContract": {"A class whose first pass failed exists all the same.", ct.Claim(), ct.World{class(failed)}, notReady, trouble, "cannot be written"},
 		"Invalid":    {"A tenant cannot read the class.", ct.Claim(), ct.World{empty, class(ipam.ReasonInvalidParameters)}, notReady, trouble, "parameters are invalid"},
-		"New":        {"A class may only be new.", ct.Claim(), ct.World{empty, class(ipam.ReasonConfiguring)}, notReady, trouble, "not in force yet"},
+		"New":        {"A class may only be new.", ct.Claim(), ct.World{empty, class(ipam.ReasonConfiguring)}, notReady, trouble, "is not ready yet"},
 		"Suspended":  {"An address with no pool is not handed out.", ct.Claim(ct.Admitted), ct.World{ct.Contract(poolGone)}, notReady, trouble, "gone or disabled"},
 
 		"RefusedWaiting": {"The denial shows between attempts.", ct.Claim(refusedOn("")), ct.World{ct.Contract()}, failed, trouble, denial},

@@ -75,7 +75,9 @@ func TestLoss(t *testing.T) {
 	onEachCloud(t, func(t *testing.T, s *cloudScenario) { //nolint:thelper // It is the test itself.
 		claim, entry := s.bind("web")
 		// The loss of an address that is only seconds old is not believed.
-		s.Admin.Annotate(s.Resource(entry.Name), "crossplane.io/external-create-succeeded", time.Now().Add(-time.Hour).Format(time.RFC3339))
+		for _, step := range []string{"pending", "succeeded"} {
+			s.Admin.Annotate(s.Resource(entry.Name), "crossplane.io/external-create-"+step, time.Now().Add(-time.Hour).Format(time.RFC3339))
+		}
 		s.region.Lose(entry.Spec.Handle)
 		s.AwaitEntry(entry, ipam.AddressLost)
 		s.AwaitClaim(claim, ipam.ClaimLost, ipam.ReasonAddressLost)

@@ -146,7 +146,6 @@ var legendLabel = regexp.MustCompile(`{{(\w+)}}`)
 
 func checkDashboard(t *testing.T, class string, earlier, later monitoring.Scrape) {
 	t.Helper()
-	monitoring.NeedPromtool(t)
 	dashboard, err := monitoring.Read[monitoring.Dashboard]("dashboard.json")
 	scenario.Must(t, err)
 	grafana := strings.NewReplacer("$class", class, "$__rate_interval", monitoring.ReplayWindow)
@@ -175,7 +174,6 @@ func checkDashboard(t *testing.T, class string, earlier, later monitoring.Scrape
 // checkAlerts wants every alert to fire, and the commands of its runbook to work.
 func checkAlerts(t *testing.T, class string, earlier, later monitoring.Scrape) {
 	t.Helper()
-	monitoring.NeedPromtool(t)
 	rules, err := monitoring.ReadRules()
 	scenario.Must(t, err)
 	// Only a cloud loses or leaks an address, and a provider that is down serves nothing.

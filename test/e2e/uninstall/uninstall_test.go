@@ -94,7 +94,7 @@ func upgrade(t *testing.T, e *estate, shell runbook.Shell) {
 	claims := scenario.Record(e.Scenario, &ipam.IPAddressClaim{})
 
 	scenario.Must(t, cp.Publish(t.Context(), nextVersion))
-	shell.Follow(t, page, "Without Helm", "REGISTRY="+cp.Registry, "VERSION="+nextVersion, "INSTALL="+cp.InstallDir())
+	shell.Follow(t, "upgrade.md", "Without Helm", "REGISTRY="+cp.Registry, "VERSION="+nextVersion, "INSTALL="+cp.InstallDir())
 	scenario.Must(t, cp.AwaitInstalled(t.Context()))
 	if cp.PID(controlplane.Function) == function || cp.PID(controlplane.Provider) == provider {
 		t.Fatal("the old function or provider is still running")

@@ -181,7 +181,7 @@ func judgePolicies(installed []admissionv1.ValidatingAdmissionPolicy, bindings [
 		findings = found(Fail, "Not installed or not bound: %s. %s", brief(missing), reinstall)
 	}
 	if len(advisory) > 0 {
-		findings = append(findings, found(Warn, "Not enforced, only audited or warned of: %s. Set the binding's validationActions to [Deny] once nothing is reported.", brief(advisory))...)
+		findings = append(findings, found(Warn, "Not enforced, only audited or warned of: %s. Once nothing is reported, set the chart's admission.mode to deny, or without Helm apply the install folder with no mode overlay.", brief(advisory))...)
 	}
 	if settings[annotationController] == "" {
 		findings = append(findings, found(Fail, "Namespace %s, which holds the policies' settings, is missing or has lost its annotations. %s", ipam.SystemNamespace, reinstall)...)

@@ -143,8 +143,8 @@ func TestAnswers(t *testing.T) {
 			objects: objects{lb, f.Claim("web", address, "lb"), warning(lb, "provider-ipam", ipam.ReasonClaimInUse, "")},
 			hidden:  true, ask: service, want: "OK Attached service claim",
 		},
-		"KeptPin":                    {objects: objects{keeper("lb", "wbe")}, ask: service, want: "Problem ClaimNotFound service", mentions: "keeps its pin for claim web"},
-		"KeptPinOfAMalformedRequest": {objects: objects{keeper("lb", "web,")}, ask: service, want: "Problem InvalidClaimReference service", mentions: "keeps its pin for claim web"},
+		"KeptPin":                    {objects: objects{keeper("lb", "wbe")}, ask: service, want: "Problem ClaimNotFound service", mentions: "keeps the address of claim web"},
+		"KeptPinOfAMalformedRequest": {objects: objects{keeper("lb", "web,")}, ask: service, want: "Problem InvalidClaimReference service", mentions: "keeps the address of claim web"},
 		"KeptPinDoesNotHideItsCause": {
 			objects: objects{
 				keeper("lb", "dns"), f.Claim("dns", "203.0.113.53", "tcp", "udp"),
@@ -164,8 +164,8 @@ func TestAnswers(t *testing.T) {
 		"SomeoneElseHasTheAddress": {objects: objects{waiter, unattached(ipam.ReasonAddressInUse)}, hidden: true, ask: service, want: "Problem AddressInUse service claim"},
 		"ReleasedAndStillInUse":    {objects: objects{entryWith(ipam.AddressReleased, "web", ipam.ReasonAddressInUse)}, ask: about(address), want: "Waiting AddressInUse address"},
 		"NotServedYet":             {objects: objects{entryWith(ipam.AddressPending, "", ipam.ReasonNotServed)}, ask: about(address), want: "Waiting NotServed address"},
-		"Parked":                   {objects: objects{parked("")}, ask: service, want: "Waiting Detaching service", mentions: "parked on 0.0.0.0"},
-		"ParkedByARelease":         {objects: objects{parked("web")}, ask: service, want: "Problem ClaimNotFound service", mentions: "parked on 0.0.0.0"},
+		"Parked":                   {objects: objects{parked("")}, ask: service, want: "Waiting Detaching service", mentions: "is parked: it asks for 0.0.0.0"},
+		"ParkedByARelease":         {objects: objects{parked("web")}, ask: service, want: "Problem ClaimNotFound service", mentions: "is parked: it asks for 0.0.0.0"},
 		"PinRemoved":               {objects: objects{waiter, unattached(ipam.ReasonPinRemoved)}, hidden: true, ask: service, want: "Problem PinRemoved service claim", mentions: "ipam-keep"},
 		"SecondFamily":             {objects: objects{f.Class(ipam.ReasonPreferDualStack)}, ask: class, want: "Problem PreferDualStackInUse class", mentions: "-l " + ipam.LabelClass + "=public"},
 		"TenantSeesAConflict":      {objects: objects{contested}, hidden: true, ask: claim, want: "Problem AddressConflict claim", mentions: "An admin"},
