@@ -20,6 +20,7 @@ export IPAM_EXTRA_CRDS
 CHECKS ?= 10000
 SEED ?= $(shell date +%s)
 E2E ?= ./test/controlplane ./test/e2e/...
+LONGEST := $(if $(filter file,$(origin E2E)),./test/e2e/plugin ./test/e2e/restore)
 E2E_NODE ?= ./test/node/...
 E2E_NEIGHBOURS ?= ./test/neighbours/...
 
@@ -56,9 +57,11 @@ $(LOCAL):
 	@$(if $(filter demo up,$(MAKECMDGOALS)),$(GET) $(DEMO_TOOLS) >/dev/null)
 	@$(GO) build -o $@ ./test/local
 
-# The longest tests run at a quarter of their size here, and in full under `make e2e`.
-test: SHORT := -short
-test: test-tools lint check-generated unit render e2e e2e-node ## Run all of the checks below but e2e-neighbours
+# The longest tests run at a quarter of their size here, and in full under `make e2e`. The node's tests
+# mostly wait, so they share one queue with the others, which has the longest packages first.
+test: test-tools lint check-generated unit render ## Run all of the checks below but e2e-neighbours
+	@$(GO) run ./test/node/fit
+	go test -tags e2e -count=1 -p 3 -timeout 40m -short $(LONGEST) $(E2E_NODE) $(E2E) $(ARGS)
 
 test-tools:
 	@$(GET) $(E2E_TOOLS) golangci-lint actionlint >/dev/null

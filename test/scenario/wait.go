@@ -22,6 +22,8 @@ import (
 const (
 	// waitLimit is below the minute after which the function looks again at a state that has lasted.
 	waitLimit = 55 * time.Second
+	// namespaceLimit is for Kubernetes to empty a namespace. It goes through every kind, and again after each finalizer.
+	namespaceLimit = 3 * time.Minute
 	// stillness is several times what a change takes to cross the controllers.
 	stillness = 3 * time.Second
 	interval  = 200 * time.Millisecond
@@ -138,7 +140,11 @@ func (s *Scenario) AwaitEvent(obj client.Object, reason ipam.Reason) (message st
 func (s *Scenario) AwaitGone(objs ...client.Object) {
 	s.t.Helper()
 	for _, obj := range objs {
-		s.Eventually(func() error { return s.Absent(obj) })
+		limit := waitLimit
+		if _, ok := obj.(*corev1.Namespace); ok {
+			limit = namespaceLimit
+		}
+		s.Within(limit, func() error { return s.Absent(obj) })
 	}
 }
 

@@ -91,7 +91,7 @@ func TestAnEditOfTheFamiliesTakesNobodysAddress(t *testing.T) {
 			func() { svc.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyRequireDualStack) },
 			func() { preferDualStack(svc); svc.Annotations, svc.Labels = nil, nil },
 		} {
-			scenario.Refused(t, overwrite(t, s, svc, edit), "ipam-families", "detach the address first")
+			scenario.Refused(t, overwrite(t, s, svc, edit), "ipam-families", "first detach the address")
 		}
 	})
 }

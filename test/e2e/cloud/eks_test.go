@@ -159,6 +159,7 @@ func slowPolls(t *testing.T, s *cloudScenario) {
 	s.region.HoldPolls(true)
 	s.Annotate(svc, ipam.AnnotationClaim, "web")
 	s.Eventually(func() error { return scenario.Diff("Elastic IPs", 1, len(cloud.BalancerOf(s.Provider, svc).Handles)) })
+	s.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonAttaching)
 	s.Backdate(claim, ipam.TypeAttached, 11*time.Minute)
 	s.Consistently(func() error { return scenario.HasReason(claim, ipam.TypeAttached, ipam.ReasonAttaching) }, claim)
 

@@ -124,7 +124,7 @@ func TestABadRequestLeavesALiveServiceAlone(t *testing.T) {
 	s.AwaitReason(v6, ipam.TypeAttached, ipam.ReasonIdle)
 
 	s.Annotate(svc, ipam.AnnotationClaim, "typo")
-	tenant.run("why svc", problem, "does not exist", "keeps its pin for claim v4")
+	tenant.run("why svc", problem, "does not exist", "keeps the address of claim v4")
 	tenant.run("why claim/v4 -o yaml", problem, "reason: PinKept")
 	tenant.run("detach v4", problem, "refused", "kubectl annotate service svc")
 	s.Eventually(func() error {
@@ -147,7 +147,7 @@ func TestSharingAndPinningAhead(t *testing.T) {
 
 	tenant.run("reserve dns --shared --class "+s.Name, done)
 	tenant.run("attach dns tcp", done, s.IP(1))
-	tenant.run("attach dns udp", done, "is pinned")
+	tenant.run("attach dns udp", done, "is ready for the address")
 	s.Edit(udp, func() { udp.Spec.Type = corev1.ServiceTypeLoadBalancer })
 	tenant.run("attach dns udp", done, s.IP(1))
 	tenant.run("attach dns clash", problem, "80/TCP", "taken back")

@@ -132,12 +132,12 @@ func TestAClassRefusesWhatItCannotDo(t *testing.T) {
 		return s.Admin.Client.Create(t.Context(), e, client.DryRunAll)
 	}
 
-	awaitRefusal(t, s, func() error { return claim(ipam.ClaimSpec{ClassName: "pinless"}) }, "class pinless cannot pin", "spec.className")
+	awaitRefusal(t, s, func() error { return claim(ipam.ClaimSpec{ClassName: "pinless"}) }, "class pinless cannot give an address to a Service", "spec.className")
 	for _, class := range []string{"", "range", "unconfigured", "missing"} {
 		scenario.Must(t, claim(ipam.ClaimSpec{ClassName: class}))
 	}
 	core.Label(pinless, ipam.LabelDefaultClass, "true")
-	awaitRefusal(t, s, func() error { return claim(ipam.ClaimSpec{}) }, "class pinless cannot pin")
+	awaitRefusal(t, s, func() error { return claim(ipam.ClaimSpec{}) }, "class pinless cannot give an address to a Service")
 	scenario.Must(t, claim(ipam.ClaimSpec{ClassName: "range"}))
 	scenario.Must(t, claim(ipam.ClaimSpec{AddressName: "ip-203-0-113-7"}))
 
