@@ -12,7 +12,7 @@ metadata:
       activates the one managed kind that it needs.
 
       Give the provider a `ClusterProviderConfig`, and create an `IPAddressClass` with
-      `provisioner: gcp.ipam.cozystack.io`. `docs/backends.md` in the source lists its parameters.
+      `provisioner: gcp.ipam.cozystack.io`. `docs/clouds.md` in the source lists its parameters.
 
       This backend has run against a stand-in, and not against Google Cloud itself.
 
