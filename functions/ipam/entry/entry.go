@@ -72,7 +72,11 @@ func (d *decider) unclaimed() *compose.Cause {
 }
 
 func (d *decider) unbound() *compose.Cause {
-	b := d.backing(false)
+	var b backingState
+	// A placeholder would put a Service on an address that the cluster itself uses.
+	if observed(d.entry).InCluster == "" || !d.inExistingPool() {
+		b = d.backing(false)
+	}
 	if harm := d.harm(); harm != nil && !b.lost {
 		// The Safe condition posts the event.
 		harm.Tone = compose.Quiet
@@ -112,6 +116,11 @@ func (d *decider) held() *compose.Cause {
 		}
 		d.out.Status.Phase = ipam.AddressLost
 		return b.trouble
+	case d.inExistingPool() && d.harm() != nil && d.unconfirmed():
+		// It became harmful while the claim waited for the placeholder.
+		d.setVerdict(ipam.ActionAbandon)
+		d.out.Status.Phase = ipam.AddressPending
+		return compose.Because(compose.Quiet, ipam.ReasonHarmful, "The address does harm, so the claim is given another. The Safe condition says why.")
 	case b.takeable && (len(d.users.offenders) > 0 || d.drawnByMisfit()) && d.unconfirmed():
 		// A Service won the race for the address. That is no conflict.
 		d.setVerdict(ipam.ActionAbandon)
@@ -186,6 +195,10 @@ func (d *decider) unconfirmed() bool {
 	return b.Token == d.ref.Token && (first || b.Adding.Entry == d.entry.Name)
 }
 
+func (d *decider) inExistingPool() bool {
+	return d.contract != nil && d.contract.Backing == inner.BackingPlaceholder
+}
+
 func (d *decider) setVerdict(action ipam.Action) {
 	if d.out.Status.Verdict == nil {
 		d.out.Status.Verdict = &ipam.Verdict{Action: action, Generation: d.entry.Generation}
@@ -195,7 +208,7 @@ func (d *decider) setVerdict(action ipam.Action) {
 func (d *decider) letGo() bool { return d.entry.Annotations[ipam.AnnotationLetGo] == "true" }
 
 func letGoCause() *compose.Cause {
-	return compose.Because(compose.News, ipam.ReasonLetGo, "Nothing of ours keeps the address at the load balancer. Remove annotation %s to have it kept again.", ipam.AnnotationLetGo)
+	return compose.Because(compose.News, ipam.ReasonLetGo, "No placeholder keeps the address at the load balancer, so a plain Service may get it. Remove annotation %s to have it kept again.", ipam.AnnotationLetGo)
 }
 
 func (d *decider) inRange() compose.Condition {

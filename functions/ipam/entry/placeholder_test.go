@@ -99,3 +99,27 @@ func TestPlaceholder(t *testing.T) {
 		})
 	}
 }
+
+func TestAnAddressThatTheClusterUsesInAnExistingPool(t *testing.T) {
+	ofANode := func(e *ipam.IPAddress) { e.Status.Observed = &ipam.AddressObservation{InCluster: ipam.HarmNode} }
+	claimIn := func(state binding.State) ct.World {
+		return ct.World{livePlaceholder(ct.Having(ct.V4)), ct.Claim(ct.WithBinding(state, ct.EntryV4))}
+	}
+	for name, tc := range map[string]struct {
+		reason       string
+		entry        *ipam.IPAddress
+		world        ct.World
+		want         ruling
+		placeholders int
+	}{
+		"HandMade": {"No Service may be put on it.", ct.Entry(ct.V4, ofANode), nil, ruling{pending, ipam.ReasonHarmful, ""}, 0},
+		"Taking":   {"A claim that has yet to show it tries another.", ct.Entry(ct.V4, ct.Held, ofANode), claimIn(binding.Taking), ruling{pending, ipam.ReasonHarmful, ipam.ActionAbandon}, 1},
+		"Bound":    {"It is never revoked.", ct.Entry(ct.V4, ct.Held, was(bound), ofANode), claimIn(binding.Bound), ruling{bound, ipam.ReasonBound, ipam.ActionConfirm}, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			out := decide(tc.entry, append(tc.world, ct.Contract(ct.InSharedPool)))
+			ct.Equal(t, tc.reason, tc.want, rulingOf(t, out))
+			ct.Equal(t, tc.reason, tc.placeholders, len(out.Objects))
+		})
+	}
+}
