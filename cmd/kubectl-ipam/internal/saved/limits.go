@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	yamlstream "go.yaml.in/yaml/v3"
 )
@@ -19,6 +20,7 @@ const (
 	maxAliased = 16 << 20
 	// aliasedValueCost is what a value counts for there, besides its text.
 	aliasedValueCost = 16
+	indent           = 4
 
 	maxYAMLDepth = 100
 	// maxListDepth is low because each List is decoded once more for each that it is in.
@@ -40,7 +42,7 @@ func (b *budget) read(r io.Reader) ([]byte, error) {
 	}
 	b.text += len(text)
 	// Every value but the first follows one of these, so they can be counted before anything is parsed.
-	for _, mark := range []string{":", ",", "[", "{", "- ", "-\n", "-\r", "? "} {
+	for _, mark := range []string{":", ",", "[", "{", "?", "- ", "-\t", "-\n", "-\r", "-\u0085", "-\u2028", "-\u2029"} {
 		b.values += bytes.Count(text, []byte(mark))
 	}
 	if b.values > maxValues {
@@ -52,7 +54,8 @@ func (b *budget) read(r io.Reader) ([]byte, error) {
 // expand puts what each alias stands for in its place, so that any part of the document can be read alone.
 func (b *budget) expand(n *yamlstream.Node, depth int, aliased bool) error {
 	if aliased {
-		b.aliased += len(n.Value) + len(n.Tag) + aliasedValueCost
+		// Each line is indented anew where the alias stands.
+		b.aliased += len(n.Value) + len(n.Tag) + aliasedValueCost + indent*depth*strings.Count(n.Value, "\n")
 	}
 	switch {
 	case depth > maxYAMLDepth:

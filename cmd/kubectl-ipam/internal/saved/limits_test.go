@@ -23,21 +23,25 @@ func (e endless) Read(p []byte) (int, error) {
 }
 
 func TestInputPastALimitIsRefused(t *testing.T) {
-	laughs := "a0: &a0 [x, x]\n"
+	var laughs strings.Builder
+	laughs.WriteString("a0: &a0 [x, x]\n")
 	for i := range 40 {
-		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+		fmt.Fprintf(&laughs, "a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
 	for name, tc := range map[string]struct {
 		input io.Reader
 		says  string
 	}{
-		"Endless":          {endless(' '), "128 MiB"},
-		"ManyValues":       {strings.NewReader("[" + strings.Repeat("1,", maxValues) + "1]"), "10 million"},
-		"LongAliases":      {strings.NewReader("a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a, ", 5000) + "]"), "aliases"},
-		"AliasesOfAliases": {strings.NewReader(laughs), "aliases"},
-		"AliasOfItself":    {strings.NewReader("a: &a [*a]"), "100 levels"},
-		"DeepYAML":         {strings.NewReader("a: " + strings.Repeat("[", 9000) + strings.Repeat("]", 9000)), "100 levels"},
-		"DeepLists":        {strings.NewReader(strings.Repeat("[", 9000) + strings.Repeat("]", 9000)), "4 deep"},
+		"Endless":           {endless(' '), "128 MiB"},
+		"ManyValues":        {strings.NewReader("[" + strings.Repeat("1,", maxValues) + "1]"), "10 million"},
+		"LongAliases":       {strings.NewReader("a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a, ", 5000) + "]"), "aliases"},
+		"ManyEmptyKeys":     {strings.NewReader(strings.Repeat("?\n", maxValues+1)), "10 million"},
+		"OddLineBreaks":     {strings.NewReader(strings.Repeat("-\u0085", maxValues+1)), "10 million"},
+		"ManyLinesDeepDown": {strings.NewReader("a: &a |\n" + strings.Repeat(" x\n", 100_000) + "b: " + strings.Repeat("[", 90) + "*a" + strings.Repeat("]", 90)), "aliases"},
+		"AliasesOfAliases":  {strings.NewReader(laughs.String()), "aliases"},
+		"AliasOfItself":     {strings.NewReader("a: &a [*a]"), "100 levels"},
+		"DeepYAML":          {strings.NewReader("a: " + strings.Repeat("[", 9000) + strings.Repeat("]", 9000)), "100 levels"},
+		"DeepLists":         {strings.NewReader(strings.Repeat("[", 9000) + strings.Repeat("]", 9000)), "4 deep"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if err := Read(&state.State{}, tc.input); !errors.Is(err, ErrTooLarge) || !strings.Contains(err.Error(), tc.says) {
