@@ -23,8 +23,9 @@ status:
     status: "True"
     type: Responsive
   - lastTransitionTime: "2024-01-01T00:00:00Z"
-    message: 'The class is in force, but its provisioner lacks Pin: it cannot put
-      a reserved address on a Service, so claims are rejected.'
+    message: 'The class is configured, but its backend lacks Pin: it cannot put a
+      reserved address on a Service, so claims are rejected. Create claims in another
+      class.'
     reason: Configured
     status: "True"
     type: Configured
@@ -69,8 +70,9 @@ spec:
 ---
 apiVersion: render.crossplane.io/v1beta1
 kind: Result
-message: 'Pipeline step "configure": The class is in force, but its provisioner lacks
-  Pin: it cannot put a reserved address on a Service, so claims are rejected.'
+message: 'Pipeline step "configure": The class is configured, but its backend lacks
+  Pin: it cannot put a reserved address on a Service, so claims are rejected. Create
+  claims in another class.'
 reason: Configured
 severity: Normal
 ---

@@ -35,7 +35,7 @@ status:
     status: "True"
     type: Responsive
   - lastTransitionTime: "2024-01-01T00:00:00Z"
-    message: The class is in force.
+    message: The class is configured.
     reason: Configured
     status: "True"
     type: Configured
@@ -171,7 +171,7 @@ severity: Normal
 ---
 apiVersion: render.crossplane.io/v1beta1
 kind: Result
-message: 'Pipeline step "configure": The class is in force.'
+message: 'Pipeline step "configure": The class is configured.'
 reason: Configured
 severity: Normal
 ---

@@ -55,7 +55,7 @@ func TestCheck(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			bin := t.TempDir()
 			for program, version := range tc.programs {
-				if err := os.WriteFile(filepath.Join(bin, program), []byte("#!/bin/sh\necho "+version), 0o700); err != nil { //nolint:gosec // It has to run.
+				if err := os.WriteFile(filepath.Join(bin, program), []byte("#!/bin/sh\necho "+version), 0o700); err != nil {
 					t.Fatal(err)
 				}
 			}

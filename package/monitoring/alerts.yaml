@@ -81,7 +81,7 @@ spec:
           for: 15m
           labels: {severity: warning}
           annotations:
-            summary: "The spec of class {{ $labels.class }} is not in force."
+            summary: "The spec of class {{ $labels.class }} is not in use."
             runbook_url: https://git.example.com/configuration-ipam/docs/runbooks.md#ipamclassnotconfigured
         - alert: IPAMProviderDown
           expr: absent(ipam_provider_active == 1)

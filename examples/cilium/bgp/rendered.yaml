@@ -33,7 +33,7 @@ status:
     status: "True"
     type: Responsive
   - lastTransitionTime: "2024-01-01T00:00:00Z"
-    message: The class is in force.
+    message: The class is configured.
     reason: Configured
     status: "True"
     type: Configured
@@ -148,7 +148,7 @@ spec:
 ---
 apiVersion: render.crossplane.io/v1beta1
 kind: Result
-message: 'Pipeline step "configure": The class is in force.'
+message: 'Pipeline step "configure": The class is configured.'
 reason: Configured
 severity: Normal
 ---

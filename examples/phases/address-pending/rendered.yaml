@@ -13,8 +13,8 @@ status:
     status: "True"
     type: Responsive
   - lastTransitionTime: "2024-01-01T00:00:00Z"
-    message: Class "partner" does not exist or is not in force. Create it, or if it
-      exists, do what its Configured condition says.
+    message: Class "partner" does not exist or is not configured. Create it, or if
+      it exists, do what its Configured condition says.
     reason: ClassNotFound
     status: "False"
     type: Bound
@@ -42,7 +42,7 @@ status:
 ---
 apiVersion: render.crossplane.io/v1beta1
 kind: Result
-message: 'Pipeline step "judge": Class "partner" does not exist or is not in force.
+message: 'Pipeline step "judge": Class "partner" does not exist or is not configured.
   Create it, or if it exists, do what its Configured condition says.'
 reason: ClassNotFound
 severity: Warning

@@ -70,9 +70,9 @@ func DecideAt(class *ipam.IPAddressClass, in *input.Provisioner, w compose.World
 func allWell(c *inner.ContractSpec) *compose.Cause {
 	if !c.Can(ipam.CanPin) {
 		return compose.Because(compose.News, ipam.ReasonConfigured,
-			"The class is in force, but its provisioner lacks Pin: it cannot put a reserved address on a Service, so claims are rejected.")
+			"The class is configured, but its backend lacks Pin: it cannot put a reserved address on a Service, so claims are rejected. Create claims in another class.")
 	}
-	return compose.Because(compose.News, ipam.ReasonConfigured, "The class is in force.")
+	return compose.Because(compose.News, ipam.ReasonConfigured, "The class is configured.")
 }
 
 // A configuration is a contract and the backend's objects that go with it.

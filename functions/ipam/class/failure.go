@@ -45,7 +45,7 @@ func halted(class *ipam.IPAddressClass, now time.Time) string {
 
 func halt(class *ipam.IPAddressClass, failure string) compose.Effects {
 	cause := compose.Unmet(ipam.ReasonWriteFailed,
-		"The class's objects cannot be written. What was in force stays, and the write is tried again. Undo the edit, or remove the cause. The API server's answer: %s", failure)
+		"The class's objects cannot be written. Its last working configuration stays, and the write is tried again. Undo the edit, or remove the cause. The API server's answer: %s", failure)
 	return compose.Effects{Halt: haltMarker + failure, Conditions: []compose.Condition{cause.As(ipam.TypeConfigured, false), inRange(class), safe(class, class.Status.Skipped)}}
 }
 

@@ -139,7 +139,7 @@ func (r rollout) drift(objects []backend.Object) (cause *compose.Cause, total bo
 		live := r.live(o)
 		if reporter, ok := r.driver.(backend.FaultReporter); ok && reporter.Fault(*live) != "" {
 			return compose.Unmet(ipam.ReasonBackendDrift,
-				"The load balancer does not use %s %q: %s", o.Kind, live.Name, reporter.Fault(*live)), true
+				"The load balancer does not use %s %q. Remove the cause that it gives: %s", o.Kind, live.Name, reporter.Fault(*live)), true
 		}
 		if added := o.Added(*live); len(added) > 0 {
 			cause = compose.Unmet(ipam.ReasonBackendDrift,

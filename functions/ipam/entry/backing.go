@@ -55,7 +55,7 @@ func (d *decider) unservable() *compose.Cause {
 		return compose.Unmet(reason, "Class %q %s", spec.ClassName, rest)
 	}
 	if d.contract == nil {
-		return because(ipam.ReasonClassNotFound, "does not exist or is not in force. Create it, or if it exists, do what its Configured condition says.")
+		return because(ipam.ReasonClassNotFound, "does not exist or is not configured. Create it, or if it exists, do what its Configured condition says.")
 	}
 	adopted, cloud := spec.Source.ProviderRef != nil, d.contract.Backing == inner.BackingCloud
 	switch {

@@ -197,7 +197,8 @@ func TestAProviderThatAsksTwice(t *testing.T) {
 		"Checked":    {"The annotation ends the report.", ct.Entry(ct.V4, ct.Held, ct.AtCloud, showing(leak), checked), held, ruling{bound, ipam.ReasonBound, ipam.ActionConfirm}, watching, nil},
 		"Underway": {
 			"A request is seen to its end, though the claim has gone.", ct.Entry(ct.V4, abandoned, ct.Unanswered), first,
-			ruling{released, ipam.ReasonReclaiming, ""}, creating, asked(time.Hour, false),
+			ruling{released, ipam.ReasonReclaiming, ""},
+			creating, asked(time.Hour, false),
 		},
 	})
 }

@@ -18,7 +18,7 @@ var (
 	active = describe("ipam_provider_active",
 		"1 on the replica that leads and has read the cluster. The others report nothing else.")
 	configured = describe("ipam_class_configured",
-		"1 if the class's spec is in force.", "class")
+		"1 if the class's latest spec is in use.", "class")
 	cordoned = describe("ipam_class_cordoned",
 		"1 if the class is cordoned.", "class")
 	capacity = describe("ipam_class_capacity_addresses",

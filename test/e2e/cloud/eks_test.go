@@ -27,11 +27,17 @@ func TestOnEKS(t *testing.T) {
 	t.Cleanup(func() { scenario.Must(t, cp.Restart(context.WithoutCancel(t.Context()), controlplane.MetalLB)) })
 
 	byAnnotation := map[string]string{awsPrefix + "type": "external", awsPrefix + "nlb-target-type": "ip"}
+	with := func(test func(*testing.T, *cloudScenario, map[string]string), annotations map[string]string) func(*testing.T, *cloudScenario) {
+		return func(t *testing.T, s *cloudScenario) {
+			t.Helper()
+			test(t, s, annotations)
+		}
+	}
 	for name, test := range map[string]func(*testing.T, *cloudScenario){
-		"LiveByWebhook":       func(t *testing.T, s *cloudScenario) { recreate(t, s, nil) },
-		"LiveByAnnotation":    func(t *testing.T, s *cloudScenario) { recreate(t, s, byAnnotation) },
-		"DetachByWebhook":     func(t *testing.T, s *cloudScenario) { detach(t, s, nil) },
-		"DetachByAnnotation":  func(t *testing.T, s *cloudScenario) { detach(t, s, byAnnotation) },
+		"LiveByWebhook":       with(recreate, nil),
+		"LiveByAnnotation":    with(recreate, byAnnotation),
+		"DetachByWebhook":     with(detach, nil),
+		"DetachByAnnotation":  with(detach, byAnnotation),
 		"ClusterIPFirst":      clusterIPFirst,
 		"InternalByTheOldKey": internalByTheOldKey,
 		"SlowPolls":           slowPolls,

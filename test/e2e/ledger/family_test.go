@@ -51,7 +51,7 @@ func TestAHugeIPv6RangeSaturatesItsCounts(t *testing.T) {
 	block := "3fff:" + s.IP6(0)[len("2001:db8:"):]
 	class := s.Configure(s.Class(block + "/32"))
 	claim := claimOf(s, "web", ipam.IPv6)
-	s.Attach(serviceOf(s, "lb", "web", corev1.IPv6Protocol), s.Bind(claim, block))
+	s.Attach(serviceOf(s, "lb", "web", corev1.IPv6Protocol), s.Bind(claim, block+"1"))
 	awaitCapacity(s, class, most, ipam.Counts{Free: most, Bound: 1, Attached: 1})
 
 	scenario.Mentions(t, pending(s, s.Claim("four"), ipam.ReasonFamilyUnsupported), "spec.family IPv4", "IPv6")
@@ -124,7 +124,7 @@ func TestEachFamilyIsCountedApart(t *testing.T) {
 	s.Eventually(func() error {
 		return scenario.Diff("capacity", ipam.ByFamily{
 			IPv4: &ipam.FamilyCapacity{Total: 2, Counts: ipam.Counts{Free: 1, Bound: 1}},
-			IPv6: &ipam.FamilyCapacity{Total: 65536, Counts: ipam.Counts{Free: 65536}},
+			IPv6: &ipam.FamilyCapacity{Total: 65535, Counts: ipam.Counts{Free: 65535}},
 		}, class.Status.Capacity.ByFamily)
 	}, class)
 	scenario.Mentions(t, s.Admin.Kubectl("get", "ipclass", class.Name), "FREE-IPV4", "FREE-IPV6", "65536")

@@ -75,7 +75,7 @@ func TestAClassInTrouble(t *testing.T) {
 		"BoundEntry":       {ipam.AddressKind, scenario.EntryOf(idle), gitops.Healthy, s.Namespace + "/idle"},
 		"ReleasedEntry":    {ipam.AddressKind, scenario.EntryOf(gone), gitops.Healthy, "claimRef"},
 		"EntryInConflict":  {ipam.AddressKind, scenario.EntryOf(used), gitops.Degraded, s.Namespace + "/offender"},
-		"Class":            {ipam.ClassKind, class, gitops.Healthy, "in force"},
+		"Class":            {ipam.ClassKind, class, gitops.Healthy, "is configured"},
 		"OverlappingClass": {ipam.ClassKind, rival, gitops.Degraded, s.IP(4)},
 	} {
 		t.Run("Health/"+name, func(t *testing.T) {

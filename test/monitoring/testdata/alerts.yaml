@@ -131,7 +131,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, class: broken}
             exp_annotations:
-              summary: The spec of class broken is not in force.
+              summary: The spec of class broken is not in use.
               runbook_url: https://git.example.com/configuration-ipam/docs/runbooks.md#ipamclassnotconfigured
 
   - name: a standby is no fault while there is a leader, and no help until it takes over

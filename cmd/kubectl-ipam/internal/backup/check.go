@@ -93,7 +93,7 @@ func checkClaim(v *view.View, saved *ipam.IPAddressClaim) Finding {
 	key, entries := view.KeyOf(saved), binding.Of(saved).Entries
 	c := v.Claim(key)
 	if c == nil || c.DeletionTimestamp != nil {
-		return Finding{Stuck: true, Text: fmt.Sprintf("Claim %s has been deleted again.", key)}
+		return Finding{Stuck: true, Text: fmt.Sprintf("Claim %s was deleted during the restore. Stop whatever deletes it, and run this again.", key)}
 	}
 	shown := c.Status.Phase == ipam.ClaimBound
 	for _, name := range entries {
@@ -112,7 +112,7 @@ func checkClaim(v *view.View, saved *ipam.IPAddressClaim) Finding {
 
 func checkEntry(name string, e *ipam.IPAddress) Finding {
 	if e == nil {
-		return Finding{Stuck: true, Text: fmt.Sprintf("IPAddress %s has been deleted again.", name)}
+		return Finding{Stuck: true, Text: fmt.Sprintf("IPAddress %s was deleted during the restore. Stop whatever deletes it, and run this again.", name)}
 	}
 	message := func(condition string) string {
 		return cmp.Or(state.Condition(e.Status.Conditions, condition).Message, "If this lasts, run: kubectl ipam doctor")
@@ -133,7 +133,7 @@ func checkService(v *view.View, saved *binding.Service) Finding {
 	key := view.KeyOf(saved)
 	s := v.Service(key)
 	if s == nil {
-		return Finding{Stuck: true, Text: fmt.Sprintf("Service %s has been deleted again.", key)}
+		return Finding{Stuck: true, Text: fmt.Sprintf("Service %s was deleted during the restore. Stop whatever deletes it, and run this again.", key)}
 	}
 	// Such a Service had the pin and no address.
 	if saved.Spec.Type != corev1.ServiceTypeLoadBalancer || saved.Pinned.Blocked {

@@ -268,7 +268,7 @@ func TestCheck(t *testing.T) {
 		"EntryPending": {objects{spare(), inPhase(ipam.AddressPending), web(), pinned("lb")}, []string{"not ready yet"}, cluster.ErrTimeout},
 		"Conflict":     {objects{spare(), inPhase(ipam.AddressConflict), web(), pinned("lb")}, []string{"is in Conflict"}, nil},
 		"LostAtACloud": {objects{spare(), inPhase(ipam.AddressLost), web(), pinned("lb")}, []string{"is Lost"}, nil},
-		"SpareGone":    {objects{held(), web(), pinned("lb")}, []string{"ip-203-0-113-8 has been deleted"}, nil},
+		"SpareGone":    {objects{held(), web(), pinned("lb")}, []string{"ip-203-0-113-8 was deleted during"}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			plan, err := newWorld(t).restorer().Plan(t.Context(), backupOf(t, shop(spare())...), "")

@@ -21,7 +21,7 @@ No address moves and no pool is deleted. A pool that is gone is made again.`,
 		Args:    arity(1, 1), ValidArgsFunction: a.completeArgs(classNames),
 	}
 	timeout := span(verbTimeout)
-	cmd.Flags().Var(&timeout, "timeout", "How long to wait until the class is in force; 0 does not wait")
+	cmd.Flags().Var(&timeout, "timeout", "How long to wait until the class is configured; 0 does not wait")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		name, err := nameOf(args[0], classKinds)
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -54,7 +55,7 @@ const savedService = `- apiVersion: v1
 // BenchmarkImportFromAFile reads a List, plans its import and prints the plan.
 func BenchmarkImportFromAFile(b *testing.B) {
 	for _, services := range []int{2_000, 20_000} {
-		b.Run(fmt.Sprint(services), func(b *testing.B) {
+		b.Run(strconv.Itoa(services), func(b *testing.B) {
 			var text strings.Builder
 			text.WriteString("apiVersion: v1\nkind: List\nitems:\n")
 			for i := range services {

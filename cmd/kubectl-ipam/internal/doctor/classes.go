@@ -53,7 +53,7 @@ func judgeClasses(st *state.State) []Finding {
 	if len(defaults) > 1 {
 		findings = append(findings, found(Fail, "Several classes are the default: %s. Keep the annotation %s on one.", brief(defaults), ipam.AnnotationDefaultClass)...)
 	}
-	return orPass(findings, "%s in force.", output.Count(len(st.Classes), "class is", "classes are"))
+	return orPass(findings, "%s configured.", output.Count(len(st.Classes), "class is", "classes are"))
 }
 
 // A use is a class with its driver.

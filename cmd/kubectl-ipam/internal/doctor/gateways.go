@@ -112,5 +112,5 @@ func judgeOverwriters(services []corev1.Service) []Finding {
 	if len(exposed) == 0 {
 		return nil
 	}
-	return found(Warn, "The controllers of these Gateways remove the pins from their Services, and need the mutating policy %s: %s.", keepPolicy, brief(exposed))
+	return found(Warn, "The controllers of these Gateways remove the pins from their Services, and need the mutating policy %s: %s. Install it as docs/attachment.md says.", keepPolicy, brief(exposed))
 }

@@ -56,7 +56,7 @@ func judgeKubernetes(info *apiversion.Info) []Finding {
 	case !known:
 		return found(Warn, "The API server does not show its version. It must be %s or later.", minKubernetes)
 	case old:
-		return found(Fail, "Kubernetes is %s, which rejects the validation rules of our kinds. Upgrade it to %s or later.", text, minKubernetes)
+		return found(Fail, "Kubernetes is %s, which rejects the validation rules of configuration-ipam's kinds. Upgrade it to %s or later.", text, minKubernetes)
 	}
 	return found(Pass, "Kubernetes is %s.", text)
 }

@@ -40,7 +40,7 @@ func PlanReclass(st *state.State, addresses []netip.Addr, to string, now time.Ti
 	case classes[to] == nil:
 		return nil, fmt.Errorf("class %s does not exist: create it first", to)
 	case r.to == nil, !inForce(classes[to]):
-		return nil, refuse("class %s is not in force: see kubectl ipam why class/%[1]s", to)
+		return nil, refuse("class %s is not ready: see kubectl ipam why class/%[1]s", to)
 	}
 	for _, a := range addresses {
 		e, err := entryAt(st, a)
@@ -62,7 +62,7 @@ func PlanReclass(st *state.State, addresses []netip.Addr, to string, now time.Ti
 		case e.Spec.ClassName == to:
 		case from == nil, from.Spec.Backing == inner.BackingPool && !inForce(classes[e.Spec.ClassName]) && !settling(classes[e.Spec.ClassName]):
 			// Its pool could not give the address up.
-			err = fmt.Errorf("its class %s is not in force: see kubectl ipam why class/%[1]s", e.Spec.ClassName)
+			err = fmt.Errorf("its class %s is not ready: see kubectl ipam why class/%[1]s", e.Spec.ClassName)
 		default:
 			err = rules.Reclass(e, from, r.to, now)
 		}

@@ -95,7 +95,7 @@ func (p *planner) classFor(m member) (*class, *Skip) {
 		}
 	}
 	if p.scope.Class != "" {
-		return nil, skip(OutsideClasses, "class %s does not cover %s", p.scope.Class, join(m.addresses))
+		return nil, skip(OutsideClasses, "class %s does not cover %s: leave out --class, or name a class that covers it", p.scope.Class, join(m.addresses))
 	}
 	return nil, skip(OutsideClasses, "no one class covers %s: create a class over its pool", join(m.addresses))
 }

@@ -165,13 +165,13 @@ func needsWrite(have, want *ipam.IPAddress, claim *ipam.IPAddressClaim) (bool, *
 	address, ref := want.Spec.Address, have.Spec.ClaimRef
 	switch {
 	case have.Spec.ClassName != want.Spec.ClassName:
-		return false, skip(EntryTaken, "the ledger has %s in class %s", address, have.Spec.ClassName)
+		return false, skip(EntryTaken, "the ledger has %s in class %s: see kubectl ipam why address/%[1]s", address, have.Spec.ClassName)
 	case ref == nil:
 		return true, nil
 	case ref.Released():
 		return false, skip(EntryTaken, "%s was released by %s/%s: clear spec.claimRef of %s first", address, ref.Namespace, ref.Name, have.Name)
 	case !ref.Names(want.Spec.ClaimRef.Namespace, want.Spec.ClaimRef.Name):
-		return false, skip(EntryTaken, "%s belongs to claim %s/%s", address, ref.Namespace, ref.Name)
+		return false, skip(EntryTaken, "%s belongs to claim %s/%s: see kubectl ipam why address/%[1]s", address, ref.Namespace, ref.Name)
 	case ref.Held() && claim == nil:
 		return false, skip(EntryTaken, "%s is bound to claim %s, which is missing: restore the claim from a backup", address, ref.Name)
 	}

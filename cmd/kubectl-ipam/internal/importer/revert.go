@@ -88,7 +88,7 @@ func (u reversal) pinned(v snapshot) string {
 func (u reversal) withPin(v snapshot, counts func(binding.Pinned) bool) string {
 	for _, name := range u.Services {
 		if s := v.services[view.Key(u.Namespace, name)]; s != nil && counts(binding.PinnedOf(s)) {
-			return "the provider has not removed its keys from Service " + name
+			return "the provider has not yet removed the pin from Service " + name
 		}
 	}
 	return ""

@@ -140,16 +140,17 @@ func checkUnprotected(claim *ipam.IPAddressClaim) *Skip {
 // checkKeeps says why a Service would not keep its address without our keys.
 func checkKeeps(c *class, users []*binding.Service) *Skip {
 	if c == nil || c.driver == nil {
-		return skip(ClassRefuses, "its class is not configured, or is newer than this plugin")
+		return skip(ClassRefuses, "its class is not configured, or is newer than this plugin: run kubectl ipam doctor, and if it finds nothing, upgrade the plugin")
 	}
 	traits := c.driver.Traits()
 	if c.Backing != inner.BackingPlaceholder && traits.DetachRemedy == "" {
-		return skip(WouldLoseAddress, "class %s serves the address only while a claim pins it", c.name)
+		return skip(WouldLoseAddress, "class %s serves the address only through a claim, so an undo would take it from the Service: keep the claim", c.name)
 	}
 	for _, s := range users {
 		for _, key := range traits.SharingAnnotation {
 			if len(users) > 1 && slices.Contains(s.Pinned.Annotations, key) {
-				return skip(WouldLoseAddress, "Service %s shares the address through a key that would be removed: detach all but one Service first", s.Name)
+				return skip(WouldLoseAddress,
+					"Service %s shares the address through the provider's sharing key, which an undo would remove: keep the claim, or first detach all but one Service, each of which then loses the address", s.Name)
 			}
 		}
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // ErrNotInForce means that a recovered class has a problem of its own.
-var ErrNotInForce = errors.New("the class is back, but not in force")
+var ErrNotInForce = errors.New("the class is back, but not ready")
 
 // Await waits until a class is in force. A problem counts once it has lasted
 // for grace, as the first passes over a new class may meet one.

@@ -68,7 +68,7 @@ func (x Explainer) plain(s *binding.Service) Answer {
 	case !s.Pinned.Empty():
 		return say(Waiting, ipam.ReasonDetaching, "Service %s names no claim any more, and is giving the address back.", s.Name)
 	case s.IsPlaceholder():
-		return say(OK, "Holder", "Service %s keeps a reserved address out of a shared pool. Leave it as it is.", s.Name)
+		return say(OK, "Holder", "Service %s is a placeholder: it occupies a held address in an existing pool, so that no plain Service gets it. Leave it as it is.", s.Name)
 	case s.Spec.Type != corev1.ServiceTypeLoadBalancer:
 		return say(OK, "NoClaim", "Service %s names no claim and is not a LoadBalancer.", s.Name)
 	case ingressOf(s) == "":

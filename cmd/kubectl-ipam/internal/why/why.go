@@ -134,7 +134,7 @@ func (x Explainer) class(c *ipam.IPAddressClass) Answer {
 			return answer
 		}
 	}
-	return say(OK, ipam.ReasonConfigured, "Class %s is in force.", c.Name)
+	return say(OK, ipam.ReasonConfigured, "Class %s is configured.", c.Name)
 }
 
 func (x Explainer) classLink(name string) []Link {

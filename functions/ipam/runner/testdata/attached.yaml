@@ -33,7 +33,7 @@ class:
       - {type: Synced, status: 'True', reason: ReconcileSuccess, lastTransitionTime: '2030-01-01T12:00:00Z', observedGeneration: 3}
       - {type: Ready, status: 'True', reason: Available, lastTransitionTime: '2030-01-01T12:00:00Z', observedGeneration: 3}
       - {type: Responsive, status: 'True', reason: WatchCircuitClosed, lastTransitionTime: '2030-01-01T12:00:00Z', observedGeneration: 3}
-      - {type: Configured, status: 'True', reason: Configured, lastTransitionTime: '2030-01-01T12:00:00Z', observedGeneration: 3, message: 'The class is in force.'}
+      - {type: Configured, status: 'True', reason: Configured, lastTransitionTime: '2030-01-01T12:00:00Z', observedGeneration: 3, message: 'The class is configured.'}
       - {type: InRange, status: 'True', reason: InRange, lastTransitionTime: '2030-01-01T12:00:00Z', observedGeneration: 3, message: 'No entry lies outside the class''s ranges.'}
 contract:
   apiVersion: internal.ipam.cozystack.io/v1alpha1

@@ -49,6 +49,6 @@ desired:
         spec:
           ipAddressPools: [ipam-public]
 conditions:
-  - {type: Configured, status: STATUS_CONDITION_TRUE, reason: Configured, message: "The class is in force."}
+  - {type: Configured, status: STATUS_CONDITION_TRUE, reason: Configured, message: "The class is configured."}
   - {type: InRange, status: STATUS_CONDITION_TRUE, reason: InRange, message: "No entry lies outside the class's ranges."}
   - {type: Safe, status: STATUS_CONDITION_TRUE, reason: Safe, message: No address of the class is known to do harm.}
