@@ -3,6 +3,7 @@
 package plugin
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -50,7 +51,9 @@ func TestTheHistoryOutlivesEntryClaimAndNamespace(t *testing.T) {
 	s.AwaitGone(namespace, s.Entry(s.IP(1)))
 	second := s.Bind(s.Claim("second"), s.IP(1))
 	awaitHistory(t, s, s.IP(1), other.Namespace+" first", s.Namespace+" second...")
-	admin.run("report --from 2020-01-01 --to 2100-01-01 -o csv -n "+other.Namespace, done, other.Namespace+","+s.Name+",0.00")
+	held := items[historyapi.RecordSpec](t, admin.try("history "+s.IP(1)+" -o json"))[0]
+	admin.run("report --from 2020-01-01 --to 2100-01-01 -o csv -n "+other.Namespace, done,
+		fmt.Sprintf("%s,%s,%.4f,0.0000", other.Namespace, s.Name, held.To.Sub(held.From.Time).Hours()))
 	admin.run("history "+s.IP(1)+" --at 2020-01-01", done, "No records found")
 
 	s.Admin.Annotate(s.Entry(s.IP(1)), ipam.AnnotationForce, "true")
