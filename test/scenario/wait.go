@@ -26,7 +26,9 @@ const (
 	namespaceLimit = 3 * time.Minute
 	// stillness is several times what a change takes to cross the controllers.
 	stillness = 3 * time.Second
-	interval  = 200 * time.Millisecond
+	// interval and longestInterval bound the pause between two checks.
+	interval        = 200 * time.Millisecond
+	longestInterval = 2 * time.Second
 )
 
 // Eventually reads the objects again, as the admin, and calls check, until that
@@ -49,7 +51,8 @@ func eventually(admin *Actor, check func() error, objs ...client.Object) {
 
 func within(admin *Actor, limit time.Duration, check func() error, objs ...client.Object) {
 	admin.t.Helper()
-	for deadline := time.Now().Add(limit); ; time.Sleep(interval) {
+	for deadline := time.Now().Add(limit); ; {
+		start := time.Now()
 		err := admin.check(check, objs)
 		if err == nil {
 			return
@@ -57,6 +60,8 @@ func within(admin *Actor, limit time.Duration, check func() error, objs ...clien
 		if time.Now().After(deadline) {
 			admin.t.Fatalf("after %s: %v%s", limit, err, describe(admin, objs))
 		}
+		// A costly check rests longer, or it takes the processor from the controllers that it waits for.
+		time.Sleep(min(max(interval, 3*time.Since(start)), longestInterval))
 	}
 }
 
