@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,7 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -109,10 +112,17 @@ func (a *Actor) Edit(obj client.Object, change func()) {
 // TryEdit is Edit for a change that may be refused.
 func (a *Actor) TryEdit(obj client.Object, change func()) error {
 	a.t.Helper()
-	a.Get(obj)
-	before, _ := obj.DeepCopyObject().(client.Object)
-	change()
-	return a.Client.Patch(a.t.Context(), obj, client.MergeFrom(before))
+	return retry.RetryOnConflict(wait.Backoff{Steps: 20, Duration: interval}, func() error {
+		a.Get(obj)
+		before, _ := obj.DeepCopyObject().(client.Object)
+		change()
+		var opts []client.MergeFromOption
+		// A merge patch replaces a list whole, so it would undo what a controller did to this one since the read.
+		if !slices.Equal(before.GetFinalizers(), obj.GetFinalizers()) {
+			opts = append(opts, client.MergeFromWithOptimisticLock{})
+		}
+		return a.Client.Patch(a.t.Context(), obj, client.MergeFromWithOptions(before, opts...))
+	})
 }
 
 // Annotate sets an annotation on a stored object. An empty value removes it.
