@@ -96,6 +96,7 @@ func TestPlanBeyondTheModel(t *testing.T) {
 		"Twin":       {reason: "A twin's verdict may be older than the twin.", world: ct.World{aws, spare, earlier}, pick: "new-1 New"},
 		"TwinNamed":  {reason: "Naming a twin does not help.", wants: ct.CloudName, world: ct.World{aws, spare, earlier}, waiting: ipam.ReasonAddressUnavailable},
 		"LostNamed":  {reason: "A Lost entry is reported, not waited for.", wants: ct.CloudName, world: ct.World{aws, ct.Entry(ct.V4, ct.AtCloud, ct.InPhase(ipam.AddressLost))}, waiting: ipam.ReasonAddressUnavailable},
+		"NotReady":   {reason: "The Conflict phase can hide that an entry is not ready.", wants: ct.CloudName, world: ct.World{aws, ct.Entry(ct.V4, ct.AtCloud, ct.InPhase(ipam.AddressConflict))}, waiting: ipam.ReasonAddressUnavailable},
 		"AdoptOnly":  {reason: "An adopt-only class runs out.", world: ct.World{ct.Contract(ct.OnAWS, ct.Offering(ipam.CanAdopt))}, waiting: ipam.ReasonExhausted},
 		"Holder":     {reason: "Our own placeholder is no user.", world: ct.World{ct.Contract(ct.InSharedPool), ct.Entry(ct.V4, offer), ct.Service(ct.EntryV4, ct.AsPlaceholder, ct.Having(ct.V4))}, pick: ct.EntryV4 + " Available"},
 		"OtherClass": {reason: "Another class's offer keeps its address, and counts toward its own limit.", world: ct.World{limited, foreign}, pick: "ip-192-0-2-5 New"},

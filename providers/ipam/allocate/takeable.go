@@ -25,6 +25,9 @@ func Takeable(v *view.View, e *ipam.IPAddress, c *view.Claim) (bool, ipam.Reason
 		return true, ""
 	case e.Status.Phase == ipam.AddressPending || e.Status.Phase == ipam.AddressLost:
 		return false, ipam.ReasonAddressUnavailable
+	case e.Status.Phase == ipam.AddressConflict && (e.Status.Verdict == nil || e.Status.Verdict.Action != ipam.ActionOffer):
+		// That phase replaces Pending. Only an offer, even an outdated one, shows that the entry is ready.
+		return false, ipam.ReasonAddressUnavailable
 	default:
 		return false, ""
 	}

@@ -28,7 +28,9 @@ func TestAnAddressThatAzureWouldDeleteIsNotAdopted(t *testing.T) {
 	s.Admin.Create(entry)
 	s.Create(claim)
 	remedy := s.AwaitReason(entry, ipam.TypeBound, ipam.ReasonOwnedByCloud).Message
+	s.AwaitEntry(entry, ipam.AddressConflict)
 	s.AwaitClaim(claim, ipam.ClaimPending, ipam.ReasonAddressUnavailable)
+	s.Consistently(func() error { return scenario.HasReason(claim, ipam.TypeBound, ipam.ReasonAddressUnavailable) }, claim)
 	s.Follow(remedy, "At Azure, remove the tag k8s-azure-service from it", func() { region.Untag(own.Handle, "k8s-azure-service") })
 
 	s.AwaitBound(claim, own.IP)
