@@ -72,6 +72,10 @@ func entryRow(e *ipam.IPAddress) Row {
 		Reason:        state.Condition(e.Status.Conditions, ipam.TypeBound).Reason,
 		ReclaimPolicy: e.Spec.ReclaimPolicy, BoundSince: e.Status.BoundSince, IdleSince: e.Status.IdleSince,
 	}
+	// Crossplane writes the phase of a new entry a moment later.
+	if e.Spec.Unclaimed && e.Status.Phase == "" {
+		row.Phase = string(ipam.AddressUnclaimed)
+	}
 	if to := e.Status.AssociatedTo; to != nil {
 		row.Namespace, row.Services = to.Namespace, []string{to.Name}
 	}

@@ -55,6 +55,8 @@ func markOf(r inventory.Row) Mark {
 		return Free
 	case len(r.Services) > 0:
 		return Attached
+	case r.Claim == "":
+		return Unavailable
 	default:
 		return Idle
 	}

@@ -37,6 +37,16 @@ func TestClasses(t *testing.T) {
 	}
 }
 
+func TestAnEntryWithNoClaimIsNeverIdle(t *testing.T) {
+	st := f.State(f.Class(ipam.ReasonConfigured), f.Contract("203.0.113.0/29"),
+		f.With(f.Entry("203.0.113.1", ipam.AddressUnclaimed, ""), func(e *ipam.IPAddress) { e.Status = ipam.AddressStatus{} }),
+		f.Entry("203.0.113.2", ipam.AddressPending, ""))
+	want := []Class{{Name: f.ClassName, Total: new(int64(6)), Free: new(int64(4)), Ranges: []string{"203.0.113.0/29"}, Unclaimed: 1, Unavailable: 1}}
+	if diff := cmp.Diff(want, Classes(st)); diff != "" {
+		t.Errorf("-want, +got:\n%s", diff)
+	}
+}
+
 func TestEachFamilyHasItsRow(t *testing.T) {
 	st := f.State(f.Class(ipam.ReasonConfigured), f.Contract("203.0.113.0/30", "2001:db8::/112"),
 		f.Entry("203.0.113.1", ipam.AddressBound, "web"), f.Entry("2001:db8::1", ipam.AddressReleased, "old"), f.Pending("late", ipam.ReasonExhausted))
