@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -35,6 +36,12 @@ func (s *Scenario) AwaitPool(ranges ...string) {
 // to plain Services of the test's first namespace only.
 func (s *Scenario) PlainPool(ranges ...string) *unstructured.Unstructured {
 	s.t.Helper()
+	for _, r := range ranges {
+		// MetalLB's webhook does not run here, and one such pool stops its controller from loading any other.
+		if !strings.ContainsAny(r, "/-") {
+			s.t.Fatalf("MetalLB cannot read %q: give a CIDR or a range", r)
+		}
+	}
 	pool := Object("metallb.io/v1beta1", "IPAddressPool", controlplane.MetalLBNamespace, "plain-"+s.Name)
 	pool.Object["spec"] = map[string]any{"addresses": ranges, "serviceAllocation": map[string]any{"namespaces": []string{s.Namespace}}}
 	s.Admin.Create(pool)

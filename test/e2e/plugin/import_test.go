@@ -215,6 +215,12 @@ func TestImportAndUndoChangeNoAddress(t *testing.T) {
 	e.untouched(t)
 	admin.run(command+" --undo --apply", done, "0 Services un-imported")
 	unchanged()
+
+	// MetalLB rewrites every Service, one by one, when any pool changes. These would hold up each later test.
+	for _, svc := range e.services {
+		e.Admin.Delete(svc)
+	}
+	e.Within(3*time.Minute, func() error { return scenario.Diff("entries left", 0, len(e.ClassEntries())) })
 }
 
 func TestAPlanFromASavedFileCanBeAppliedByHand(t *testing.T) {

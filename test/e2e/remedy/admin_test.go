@@ -188,7 +188,7 @@ var ofClasses = cases{
 		u.awaitConfigured(class)
 	},
 	"RangeOverlap": func(u user) {
-		u.PlainPool(u.IP(5))
+		u.PlainPool(u.IP(5) + "/32")
 		class := u.Class(u.Range(1, 9))
 		u.Follow(u.misconfigured(class, ipam.ReasonRangeOverlap), "at "+u.IP(5)+"/32. Remove those addresses from one of them, or list them in spec.parameters.exclude", func() {
 			u.setParameters(class, map[string]any{"addresses": []string{u.Range(1, 9)}, "exclude": []string{u.IP(5) + "/32"}})
