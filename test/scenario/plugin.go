@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,16 +24,23 @@ func InstallPlugin(ctx context.Context, cp *controlplane.ControlPlane) error {
 	return os.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
 }
 
-// BuildPlugin builds the plugin from the checkout into a folder, with its completion.
+// BuildPlugin builds the plugin from the checkout, and links it and its completion into a folder.
 func BuildPlugin(ctx context.Context, dir string) error {
 	root, err := tools.Root()
 	if err != nil {
 		return err
 	}
-	if _, err := tools.Output(tools.GoBuild(ctx, root, "./cmd/kubectl-ipam", filepath.Join(dir, "kubectl-ipam"))); err != nil {
+	// One path for all tests, so that Go links it only when it has changed.
+	binary := filepath.Join(root, "_output", "plugin-host", "kubectl-ipam")
+	unlock, err := tools.Lock(ctx, binary+".lock")
+	if err != nil {
 		return err
 	}
-	return os.Symlink("kubectl-ipam", filepath.Join(dir, "kubectl_complete-ipam"))
+	defer unlock()
+	if _, err := tools.Output(tools.GoBuild(ctx, root, "./cmd/kubectl-ipam", binary)); err != nil {
+		return err
+	}
+	return errors.Join(os.Symlink(binary, filepath.Join(dir, "kubectl-ipam")), os.Symlink(binary, filepath.Join(dir, "kubectl_complete-ipam")))
 }
 
 // Plugin runs kubectl ipam, and fails the test unless it exits with a code and prints
