@@ -94,8 +94,8 @@ func awaitFailure(t *testing.T, s *scenario.Scenario, check, fragment string) (m
 	return message
 }
 
+// It is not parallel, since changes to other classes open this one's circuit breaker, and an edit then brings no pass.
 func TestDoctorSetsUpADeclaredBackend(t *testing.T) {
-	t.Parallel()
 	s := scenario.New(t)
 	obey := func(message string) {
 		t.Helper()

@@ -134,8 +134,8 @@ func TestATenantCannotPinByHand(t *testing.T) {
 	scenario.Refused(t, s.Client.List(t.Context(), &ipam.IPAddressList{}), "forbidden")
 }
 
+// It is not parallel, since MetalLB can rewrite this pool's counts when another pool changes.
 func TestNothingIsWrittenAtRest(t *testing.T) {
-	t.Parallel()
 	s := scenario.New(t)
 	class := s.Configure(s.Class(s.Range(1, 9)))
 	claim := s.Bind(s.Claim("web"), s.IP(1))
