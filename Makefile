@@ -60,6 +60,7 @@ $(LOCAL):
 # The longest tests run at a quarter of their size here, and in full under `make e2e`. The node's tests
 # mostly wait, so they share one queue with the others, which has the longest packages first.
 # Four control planes are dozens of processes. With one thread each and batch scheduling, they spend less on waking each other.
+# madvdontneed=0 lets them reuse freed memory without a page fault.
 test: test-tools lint check-generated unit render ## Run all of the checks below but e2e-neighbours
 	@$(GO) run ./test/node/fit
 	$(GO) test -tags e2e -count=1 -p 4 -exec 'chrt --batch 0 env GOMAXPROCS=1 GODEBUG=madvdontneed=0' -timeout 40m -short $(LONGEST) $(E2E_NODE) $(E2E) $(ARGS)
