@@ -1,7 +1,6 @@
 package scenario
 
 import (
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -9,16 +8,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/test/advice"
 )
 
-// Follow ends the test unless a message has exactly these words, and then does what they say.
-// A remedy that is reworded thus has to be read beside its test again.
-func (s *Scenario) Follow(message, words string, do func()) {
+// Follow is advice.Follow for the scenario's test.
+func (s *Scenario) Follow(message, quote string, do func()) {
 	s.t.Helper()
-	if !strings.Contains(message, words) {
-		s.t.Fatalf("%q does not say %q", message, words)
-	}
-	do()
+	advice.Follow(s.t, message, quote, do)
 }
 
 // Backdate makes a claim's condition look as old as if the test had waited.

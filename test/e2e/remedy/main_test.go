@@ -13,8 +13,10 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/test/advice"
 	"ipam.cozystack.io/configuration-ipam/test/controlplane"
 	"ipam.cozystack.io/configuration-ipam/test/runbook"
 	"ipam.cozystack.io/configuration-ipam/test/scenario"
@@ -52,7 +54,10 @@ func (c cases) run(t *testing.T) {
 	for name, play := range c {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			play(user{scenario.New(t), t})
+			u := user{scenario.New(t), t}
+			play(u)
+			// MetalLB rewrites every Service whenever any case changes a pool.
+			scenario.Must(t, u.Admin.Client.DeleteAllOf(t.Context(), &corev1.Service{}, client.InNamespace(u.Namespace)))
 		})
 	}
 }
@@ -136,12 +141,7 @@ func (u user) plugin(who *scenario.Actor, args string) string {
 // commandIn returns the rest of the line that follows some words of a message.
 func (u user) commandIn(message, after string) string {
 	u.t.Helper()
-	_, rest, found := strings.Cut(message, after)
-	if !found {
-		u.t.Fatalf("%q does not say %q", message, after)
-	}
-	command, _, _ := strings.Cut(rest, "\n")
-	return strings.TrimSpace(command)
+	return advice.Command(u.t, message, after)
 }
 
 // paste runs the command that a message gives after some words, as it stands.
