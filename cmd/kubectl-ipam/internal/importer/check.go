@@ -33,9 +33,11 @@ func (p *planner) checkMembers(members []member) *Skip {
 			return skip(SharedWithOthers, "%s and %s share an address, and a claim serves one namespace: give one of them another address", view.KeyOf(first), view.KeyOf(m))
 		case !slices.Equal(m.addresses, first.addresses):
 			return skip(SharedWithOthers, "%s and %s share only some of their addresses: give them the same ones, or none in common", first.Name, m.Name)
-		case !p.scope.has(m.Service.Service):
-			return skip(SharedWithOthers, "it shares its address with %s, which was not chosen: import them together", m.Name)
 		}
+	}
+	// Last, since choosing them all mends nothing above.
+	if i := slices.IndexFunc(members, func(m member) bool { return !p.scope.has(m.Service.Service) }); i >= 0 {
+		return skip(SharedWithOthers, "it shares its address with %s, which was not chosen: import them together", members[i].Name)
 	}
 	return nil
 }
@@ -48,7 +50,7 @@ func (p *planner) checkService(m member) *Skip {
 	case m.DeletionTimestamp != nil:
 		return skip(Deleting, "it is being deleted")
 	case m.Spec.Type != corev1.ServiceTypeLoadBalancer && len(m.Spec.ExternalIPs) > 0:
-		return skip(NotLoadBalancer, "it takes its address through spec.externalIPs: make it a LoadBalancer that is pinned to the address")
+		return skip(NotLoadBalancer, "it takes its address through spec.externalIPs: replace that with type LoadBalancer and a pin for the address, as a user on the allowlist if admission denies the pin")
 	case m.Spec.Type != corev1.ServiceTypeLoadBalancer:
 		return skip(NotLoadBalancer, "its spec.type is not LoadBalancer")
 	case len(m.addresses) == 0 && len(m.Status.LoadBalancer.Ingress) > 0:

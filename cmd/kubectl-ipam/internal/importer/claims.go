@@ -164,13 +164,13 @@ func needsWrite(have, want *ipam.IPAddress, claim *ipam.IPAddressClaim) (bool, *
 	}
 	address, ref := want.Spec.Address, have.Spec.ClaimRef
 	switch {
-	case have.Spec.ClassName != want.Spec.ClassName:
-		return false, skip(EntryTaken, "the ledger has %s in class %s: see kubectl ipam why address/%[1]s", address, have.Spec.ClassName)
+	case have.Spec.ClassName != want.Spec.ClassName && !ref.Held():
+		return false, skip(EntryTaken, "the ledger has %s in class %s, not %s: if that is wrong, delete IPAddress %s first", address, have.Spec.ClassName, want.Spec.ClassName, have.Name)
 	case ref == nil:
 		return true, nil
 	case ref.Released():
 		return false, skip(EntryTaken, "%s was released by %s/%s: clear spec.claimRef of %s first", address, ref.Namespace, ref.Name, have.Name)
-	case !ref.Names(want.Spec.ClaimRef.Namespace, want.Spec.ClaimRef.Name):
+	case !ref.Names(want.Spec.ClaimRef.Namespace, want.Spec.ClaimRef.Name), have.Spec.ClassName != want.Spec.ClassName:
 		return false, skip(EntryTaken, "%s belongs to claim %s/%s: see kubectl ipam why address/%[1]s", address, ref.Namespace, ref.Name)
 	case ref.Held() && claim == nil:
 		return false, skip(EntryTaken, "%s is bound to claim %s, which is missing: restore the claim from a backup", address, ref.Name)

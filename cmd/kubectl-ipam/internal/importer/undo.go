@@ -58,7 +58,7 @@ func NewUndoPlan(st *state.State, scope Scope) UndoPlan {
 			continue
 		}
 		c := classes[r.entries[0].Spec.ClassName]
-		if why := cmp.Or(r.checkUsers(scope, users, waiters), checkKeeps(c, users), checkUnprotected(claims[view.Key(r.namespace, r.claim)])); why != nil {
+		if why := cmp.Or(r.checkUsers(scope, users, waiters), r.checkKeeps(c, users), checkUnprotected(claims[view.Key(r.namespace, r.claim)])); why != nil {
 			why.Name = view.Key(r.namespace, r.claim)
 			plan.Skipped = append(plan.Skipped, *why)
 			continue
@@ -123,7 +123,7 @@ func (r *remnant) checkUsers(scope Scope, users, waiters []*binding.Service) *Sk
 			return skip(SharedWithOthers, "Service %s shares the address and was not chosen: undo them together", s.Name)
 		}
 		if namesOther(s.Service, r.claim) {
-			return skip(NamesOtherClaim, "Service %s is moving to another claim: wait for that, or detach it", s.Name)
+			return skip(NamesOtherClaim, "Service %s is moving to another claim: first set its annotation %s back to %s", s.Name, ipam.AnnotationClaim, r.claim)
 		}
 	}
 	return nil
@@ -138,9 +138,12 @@ func checkUnprotected(claim *ipam.IPAddressClaim) *Skip {
 }
 
 // checkKeeps says why a Service would not keep its address without our keys.
-func checkKeeps(c *class, users []*binding.Service) *Skip {
-	if c == nil || c.driver == nil {
-		return skip(ClassRefuses, "its class is not configured, or is newer than this plugin: run kubectl ipam doctor, and if it finds nothing, upgrade the plugin")
+func (r *remnant) checkKeeps(c *class, users []*binding.Service) *Skip {
+	switch {
+	case c == nil:
+		return skip(ClassRefuses, "its class does not exist or is not configured: see kubectl ipam why address/%s", r.entries[0].Spec.Address)
+	case c.driver == nil:
+		return skip(ClassRefuses, "class %s is newer than this plugin: upgrade the plugin", c.name)
 	}
 	traits := c.driver.Traits()
 	if c.Backing != inner.BackingPlaceholder && traits.DetachRemedy == "" {

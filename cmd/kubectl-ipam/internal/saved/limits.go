@@ -30,7 +30,7 @@ const (
 // ErrTooLarge means that the input is past a limit.
 var ErrTooLarge = errors.New("it is past a limit")
 
-const splitIt = "save only the LoadBalancer Services, or import a namespace at a time"
+const splitIt = "save only the LoadBalancer Services, or those of one namespace at a time"
 
 // A budget is what the files so far have used up.
 type budget struct{ text, values, aliased int }
