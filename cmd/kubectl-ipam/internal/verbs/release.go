@@ -45,7 +45,7 @@ func (t Tenant) Release(ctx context.Context, c *ipam.IPAddressClaim) (Result, er
 	})
 	if err != nil {
 		return Result{}, withLines(interrupted(ctx, err),
-			fmt.Sprintf("Claim %s is still being deleted, which cannot be taken back. If this lasts, an admin should run: kubectl ipam doctor", c.Name))
+			fmt.Sprintf("Claim %s is still being deleted, which cannot be taken back. If this lasts, run: kubectl ipam why claim/%[1]s -n %[2]s", c.Name, c.Namespace))
 	}
 	message := fmt.Sprintf("Claim %s is deleted.", c.Name)
 	if c.Status.Phase == ipam.ClaimBound {

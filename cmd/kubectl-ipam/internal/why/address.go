@@ -90,12 +90,27 @@ func (x Explainer) entry(e *ipam.IPAddress) Answer {
 	case reason == ipam.ReasonRetained:
 		answer.Level = OK
 		return answer.then(`To offer it again: kubectl patch ipaddr %s --type=merge -p '{"spec":{"claimRef":null}}'`, e.Name)
-	case reason == ipam.ReasonLetGo:
-		return answer.then("An undo was cut short. Run kubectl ipam import --apply again, with --undo to finish it or without to take it back.")
+	case reason == ipam.ReasonLetGo && e.Annotations[ipam.AnnotationImported] != "":
+		return x.cutShort(e, answer)
 	case slices.Contains([]ipam.Reason{ipam.ReasonBound, ipam.ReasonAvailable, ipam.ReasonPreBound, ipam.ReasonUnclaimed}, reason):
 		answer.Level = OK
 	}
 	return answer
+}
+
+// cutShort names the Services of an undo, since with none the command takes in their whole namespace.
+func (x Explainer) cutShort(e *ipam.IPAddress, answer Answer) Answer {
+	namespace, _, _ := strings.Cut(e.Annotations[ipam.AnnotationImported], "/")
+	var names []string
+	for _, s := range x.services() {
+		if s.Namespace == namespace && s.HasAddress(binding.AddressOf(e)) {
+			names = append(names, s.Name)
+		}
+	}
+	if len(names) == 0 {
+		return answer
+	}
+	return answer.then("An undo was cut short. To finish it, or without --undo to take it back: kubectl ipam import %s -n %s --apply --undo", strings.Join(names, " "), namespace)
 }
 
 func (x Explainer) unrecorded(a netip.Addr) Answer {

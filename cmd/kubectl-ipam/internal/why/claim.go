@@ -3,6 +3,7 @@ package why
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +11,7 @@ import (
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/state"
+	"ipam.cozystack.io/configuration-ipam/internal/crossplane"
 	"ipam.cozystack.io/configuration-ipam/internal/rules"
 	"ipam.cozystack.io/configuration-ipam/providers/ipam/view"
 )
@@ -108,8 +110,7 @@ func (x Explainer) hint(c *ipam.IPAddressClaim, attached metav1.Condition) strin
 // Unbound explains why a claim has no address. It is false for one that has.
 func (x Explainer) Unbound(c *ipam.IPAddressClaim) (Answer, bool) {
 	if c.DeletionTimestamp != nil {
-		return say(Waiting, "Deleting", "Claim %s is being deleted.", c.Name).
-			then("If this lasts, an admin should run: kubectl ipam doctor"), true
+		return deleting(c), true
 	}
 	if answer, ok := unjudged("claim "+c.Name, c.Status.Conditions); ok {
 		return answer, true
@@ -131,6 +132,19 @@ func (x Explainer) Unbound(c *ipam.IPAddressClaim) (Answer, bool) {
 			then("To find addresses that nothing uses: kubectl ipam list --class %s --idle", class), true
 	}
 	return quote("Claim "+c.Name+" has no address", bound), true
+}
+
+// deleting says what a deleted claim waits for.
+func deleting(c *ipam.IPAddressClaim) Answer {
+	answer := say(Waiting, "Deleting", "Claim %s is being deleted.", c.Name)
+	refused := slices.IndexFunc(c.Status.Conditions, func(c metav1.Condition) bool { return c.Reason == string(ipam.ReasonWriteFailed) })
+	switch releasing := slices.Contains(c.Finalizers, ipam.FinalizerRelease); {
+	case releasing && refused >= 0:
+		return answer.then("%s", sentence(c.Status.Conditions[refused].Message))
+	case releasing || len(c.Finalizers) == 0 || slices.Contains(c.Finalizers, crossplane.Finalizer):
+		return answer.then("If this lasts, an admin should run: kubectl ipam doctor")
+	}
+	return answer.then("Its addresses are released, and another controller keeps it. If this lasts, remove finalizer %s from it.", strings.Join(c.Finalizers, ", "))
 }
 
 // conflict finds an offender on a claim's entries. Only an admin can see which it is;

@@ -50,7 +50,7 @@ func NotCopied(s *corev1.Service, o *gateway.Origin) Answer {
 	if o.Controller.Overwrites {
 		return answer.then("If this lasts, its updates are being denied: it needs the policy ipam-keep. An admin should run: kubectl ipam doctor")
 	}
-	return answer.then("If this lasts, see whether the Gateway's parameters set that annotation too, and ask an admin whether the controller's log shows a denial.")
+	return answer.then("If the Gateway's parameters set that annotation too, remove it there. Otherwise, if this lasts, ask an admin whether the controller's log shows a denial.")
 }
 
 // viaGateway adds a Service's Gateway to an answer about the Service.
