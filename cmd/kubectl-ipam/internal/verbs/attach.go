@@ -133,7 +133,8 @@ func detached(st *state.State, c *ipam.IPAddressClaim, chosen func(string) bool)
 			answer := why.Answer{
 				Level: why.Waiting, Reason: string(ipam.ReasonDetaching),
 				Summary: fmt.Sprintf("Service %s still has %s.", s.Name, c.Status.Address),
-				Next:    "If one of its own annotations or spec.loadBalancerIP asks for the address, remove that.",
+				// A load balancer may leave the address where it is until a pin of ours takes it away.
+				Next: "If one of its own annotations or spec.loadBalancerIP asks for the address, remove that, attach the claim again, and then detach it.",
 			}
 			if s.KeepsPinOf(c.Name) {
 				answer.Next = keptRemedy(s)

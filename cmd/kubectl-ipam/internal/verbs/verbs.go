@@ -90,7 +90,7 @@ func (t Tenant) look(ctx context.Context) (*state.State, error) {
 func (t Tenant) await(ctx context.Context, claim string, old []corev1.Event, judge func(*state.State) (why.Answer, error)) (Result, error) {
 	if t.Timeout == 0 {
 		c, err := t.Claim(ctx, claim)
-		return Result{Claim: c, Message: "The change was made. To follow it: kubectl ipam why claim/" + claim}, err
+		return Result{Claim: c, Message: fmt.Sprintf("The change was made. To follow it: kubectl ipam why claim/%s -n %s", claim, t.Namespace)}, err
 	}
 	var result Result
 	var answer why.Answer
