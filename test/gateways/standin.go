@@ -102,6 +102,11 @@ func (m *StandIn) sync(ctx context.Context, c client.Client, written map[client.
 		if live := (&corev1.Service{}); m.watches && c.Get(ctx, key, live) == nil {
 			versions += " " + live.ResourceVersion
 		}
+		// Istio also watches the ConfigMap of a Gateway's parameters.
+		if ref, overlay := infrastructure(&g).ParametersRef, (&corev1.ConfigMap{}); ref != nil && ref.Kind == "ConfigMap" &&
+			c.Get(ctx, client.ObjectKey{Namespace: g.Namespace, Name: ref.Name}, overlay) == nil {
+			versions += " " + overlay.ResourceVersion
+		}
 		if written[key] != versions || m.Failure(&g) != nil {
 			written[key] = versions
 			m.failures.Store(g.UID, m.write(ctx, c, &g, bare(key)))
