@@ -71,8 +71,8 @@ func Story(t *testing.T, c Controller) {
 	if c.Merges {
 		s.Consistently(func() error { return scenario.HasIngress(svc, address) }, svc)
 		const remedy = "detach web gateway/green"
-		s.Plugin("why gateway/green", 0, c.Name+" never removes", "kubectl ipam "+remedy)
-		goes(remedy, nil, "")
+		message := s.Plugin("why gateway/green", 0, c.Name+" never removes", "kubectl ipam "+remedy)
+		s.Follow(message, "never removes an annotation from its Service. To detach:", func() { goes(remedy, nil, "") })
 	}
 	s.AwaitIngress(svc)
 	s.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonIdle)

@@ -44,8 +44,8 @@ func BuildPlugin(ctx context.Context, dir string) error {
 }
 
 // Plugin runs kubectl ipam, and fails the test unless it exits with a code and prints
-// all the fragments.
-func (a *Actor) Plugin(line string, code int, fragments ...string) {
+// all the fragments. It returns all that was printed.
+func (a *Actor) Plugin(line string, code int, fragments ...string) string {
 	a.t.Helper()
 	cmd := a.Identity.KubectlCommand(a.t.Context(), append([]string{"ipam"}, strings.Fields(line)...)...)
 	out, err := cmd.CombinedOutput()
@@ -54,4 +54,5 @@ func (a *Actor) Plugin(line string, code int, fragments ...string) {
 	}
 	a.t.Logf("$ kubectl ipam %s\n%s", line, out)
 	Mentions(a.t, string(out), fragments...)
+	return string(out)
 }

@@ -128,8 +128,9 @@ func TestAttachDropsNoAnnotationThatIstioHasCopied(t *testing.T) {
 	copied := func() error { return scenario.Diff(internal, "true", svc.Annotations[internal]) }
 	s.Eventually(copied, svc)
 
-	s.Plugin("attach web gateway/web", 3, "Copy them there first: "+internal)
-	s.Edit(g, func() { gateways.Annotate(g, internal, "true") })
+	s.Follow(s.Plugin("attach web gateway/web", 3, internal), "Copy them there first:", func() {
+		s.Edit(g, func() { gateways.Annotate(g, internal, "true") })
+	})
 	s.Plugin("attach web gateway/web", 0, s.IP(1))
 	s.Consistently(copied, svc)
 }
@@ -187,8 +188,10 @@ func TestAGatewayKeepsTheAddressThatItHas(t *testing.T) {
 		},
 		"Import": func(_ *testing.T, s *scenario.Scenario, g *gatewayv1.Gateway) {
 			line := "import envoy-shop --apply -n " + s.Namespace
-			s.Admin.Plugin(line, 3, "MadeForGateway", "spec.infrastructure.annotations of Gateway shop")
-			s.Edit(g, func() { gateways.Annotate(g, ipam.AnnotationClaim, "shop") })
+			message := s.Admin.Plugin(line, 3, "MadeForGateway", "spec.infrastructure.annotations of Gateway shop")
+			s.Follow(message, "first choose a claim's name, and put …: NAME under … of Gateway", func() {
+				s.Edit(g, func() { gateways.Annotate(g, ipam.AnnotationClaim, "shop") })
+			})
 			s.AwaitEvent(s.Service("envoy-shop", ""), ipam.ReasonClaimNotFound)
 			s.Admin.Plugin(line, 0)
 		},

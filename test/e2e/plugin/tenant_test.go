@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/test/runbook"
 	"ipam.cozystack.io/configuration-ipam/test/scenario"
 )
 
@@ -146,7 +147,7 @@ func TestSharingAndPinningAhead(t *testing.T) {
 	s.Create(tcp, udp, clash)
 
 	tenant.run("reserve dns --shared --class "+s.Name, done)
-	tenant.run("attach dns tcp", done, s.IP(1))
+	s.Follow(tenant.run("attach dns gateway/tcp", problem).stderr, "this cluster has no Gateway API: name a Service", func() { tenant.run("attach dns tcp", done, s.IP(1)) })
 	tenant.run("attach dns udp", done, "is ready for the address")
 	s.Edit(udp, func() { udp.Spec.Type = corev1.ServiceTypeLoadBalancer })
 	tenant.run("attach dns udp", done, s.IP(1))
@@ -187,4 +188,14 @@ func TestDetachRemovesTheClassAnnotation(t *testing.T) {
 	shell{t: t, actor: s.Actor}.run("detach web", done)
 	s.AwaitUnpinned(svc)
 	s.AwaitBound(s.Claim("web"), s.IP(1))
+}
+
+func TestWithNoKubeconfig(t *testing.T) {
+	t.Parallel()
+	s, terminal := scenario.New(t), runbook.NewShell(t)
+	message, _ := terminal.Try(t, "kubectl ipam list", "KUBECONFIG=/dev/null", "KUBERNETES_SERVICE_HOST=")
+	s.Follow(message, "no cluster is configured: set … or pass --kubeconfig", func() {
+		terminal.Run(t, "kubectl ipam list", "KUBECONFIG="+s.Identity.Kubeconfig)
+		terminal.Run(t, "kubectl ipam list --kubeconfig "+s.Identity.Kubeconfig, "KUBECONFIG=/dev/null")
+	})
 }

@@ -20,11 +20,12 @@ var ofThePlugin = cases{
 		claim, first := u.attached()
 		second := u.Service("second", "")
 		u.Create(second)
-		u.paste(u.Actor, u.refused(u.Actor, "attach web second"), "To take it over:")
+		u.paste(u.Actor, u.refused(u.Actor, "attach web second"), "Service … is using claim …. To take it over:")
 		u.AwaitAttached(second, claim)
 
 		u.Annotate(first, ipam.AnnotationClaim, "web")
-		u.paste(u.Actor, u.refused(u.Actor, "why service/lb"), "To take it over:")
+		answer := u.refused(u.Actor, "why service/lb")
+		u.Follow(answer, "To take it over: kubectl ipam move … … -n …", func() { u.paste(u.Actor, answer, "To take it over:") })
 		u.AwaitAttached(first, claim)
 	},
 	"NamesAnother": func(u user) {
@@ -54,8 +55,8 @@ var ofThePlugin = cases{
 	},
 	"Release": func(u user) {
 		claim := u.bound("web")
-		u.Follow(u.refused(u.Actor, "release web </dev/null"), "pass --yes", func() {
-			u.paste(u.Actor, u.plugin(u.Actor, "release web --yes"), "for as long as the class keeps it:")
+		u.Follow(u.refused(u.Actor, "release web </dev/null"), "nothing was released: answer y, or pass --yes", func() {
+			u.paste(u.Actor, u.plugin(u.Actor, "release web --yes"), "To get it back, for as long as the class keeps it:")
 		})
 		u.AwaitBound(u.Claim("web"), claim.Status.Address)
 	},
@@ -65,17 +66,30 @@ var ofThePlugin = cases{
 	},
 	"OtherSettings": func(u user) {
 		u.bound("web")
-		u.Follow(u.refused(u.Actor, "reserve web --family IPv6 --class common"), "choose another name", func() { u.plugin(u.Actor, "reserve six --family IPv6 --class common") })
+		u.Follow(u.refused(u.Actor, "reserve web --family IPv6 --class common"), "exists with other settings: choose another name", func() { u.plugin(u.Actor, "reserve six --family IPv6 --class common") })
 	},
-	"KeepByImport": func(u user) {
-		svc, address := u.plain()
-		u.paste(u.Admin, u.plugin(u.Admin, "why "+address), "To keep it:")
-		u.AwaitBound(u.Claim(svc.Name), address)
-
-		claim, undo := u.Claim(svc.Name), "import plain --undo --apply -n "+u.Namespace
-		u.Edit(claim, func() { claim.Spec.DeletionProtection = true })
-		u.Follow(u.refused(u.Admin, undo), "set its spec.deletionProtection to false first", func() { u.Edit(claim, func() { claim.Spec.DeletionProtection = false }) })
-		u.plugin(u.Admin, undo)
+	"NoWait": func(u user) {
+		claim, svc := u.bound("web"), u.Service("lb", "")
+		u.Create(svc)
+		message := u.plugin(u.Admin, "attach web lb --timeout 0 -n "+u.Namespace)
+		u.AwaitAttached(svc, claim)
+		u.paste(u.Admin, message, "The change was made. To follow it:")
+	},
+	"Undo": func(u user) {
+		claim, svc := u.attached()
+		u.paste(u.Actor, u.refused(u.Actor, "detach web --timeout 1ms"), "To undo:")
+		u.AwaitAttached(svc, claim)
+	},
+	"OwnPin": func(u user) {
+		u.adopt()
+		svc := u.legacy(u.Tenant, "web", 80, u.IP(5))
+		u.plugin(u.Admin, u.importing(""))
+		u.Follow(u.refused(u.Actor, "detach web --timeout 5s"), "asks for the address, remove that, attach the claim again, and then detach it.", func() {
+			u.Annotate(svc, scenario.MetalLBPin, "")
+			u.plugin(u.Actor, "attach web web")
+			u.plugin(u.Actor, "detach web --timeout 40s")
+		})
+		u.AwaitReason(u.Claim("web"), ipam.TypeAttached, ipam.ReasonIdle)
 	},
 	"KeepByReserve": func(u user) {
 		svc, address := u.plain()

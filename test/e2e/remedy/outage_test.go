@@ -1,0 +1,69 @@
+//go:build e2e
+
+package remedy
+
+import (
+	"path/filepath"
+	"testing"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/internal/binding"
+	"ipam.cozystack.io/configuration-ipam/test/controlplane"
+	"ipam.cozystack.io/configuration-ipam/test/scenario"
+)
+
+// outage kills a component, and returns what starts it again.
+func (u user) outage(component string) (end func()) {
+	scenario.Must(u.t, scenario.ControlPlane().Kill(component))
+	return func() { scenario.Must(u.t, scenario.ControlPlane().Restart(u.t.Context(), component)) }
+}
+
+// It is not parallel, since it stops the provider.
+func TestWhileTheProviderIsDown(t *testing.T) {
+	u := user{scenario.New(t), t}
+	missing, svc := u.bound("missing"), u.Service("lb", "missing")
+	u.Attach(svc, missing)
+	file := filepath.Join(t.TempDir(), "backup.json")
+	u.plugin(u.Admin, "backup -f "+file)
+	stuck := u.bound("stuck")
+
+	restart := u.outage(controlplane.Provider)
+	u.Delete(stuck)
+	u.Admin.Delete(missing)
+	u.Admin.Edit(missing, func() { missing.Finalizers = nil })
+	u.AwaitGone(missing)
+	skipped := u.refused(u.Admin, u.importing("lb"))
+
+	// As if the outage had lasted.
+	var leases coordinationv1.LeaseList
+	scenario.Must(t, u.Admin.Client.List(t.Context(), &leases, client.InNamespace(controlplane.CrossplaneNamespace)))
+	for _, lease := range leases.Items {
+		u.Admin.Edit(&lease, func() { lease.Spec.RenewTime = new(metav1.NewMicroTime(time.Now().Add(-time.Hour))) })
+	}
+	answer := u.refused(u.Actor, "why stuck")
+	u.Follow(answer, "If this lasts, an admin should run: kubectl ipam doctor", func() {
+		scenario.Mentions(t, u.consult(u.Admin, answer, "should run:"), "Nobody renews Lease")
+		restart()
+	})
+	u.AwaitGone(stuck)
+
+	u.Follow(skipped, "which is missing: restore the claim from a backup", func() { u.plugin(u.Admin, "restore -f "+file+" -n "+u.Namespace) })
+	u.plugin(u.Admin, u.importing("lb"))
+	u.imported(svc, "missing", missing.Status.Address)
+}
+
+// It is not parallel, since it stops MetalLB.
+func TestWhileTheLoadBalancerIsDown(t *testing.T) {
+	u := user{scenario.New(t), t}
+	claim, svc := u.attached()
+	restart := u.outage(controlplane.MetalLB)
+	u.Annotate(svc, ipam.AnnotationClaim, "")
+	u.Eventually(func() error { return scenario.Diff("parked", true, binding.PinnedOf(svc).Parked()) }, svc)
+	u.Follow(u.refused(u.Actor, "why service/lb"), "If it stays parked, an admin should check the load balancer's controller", restart)
+	u.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonIdle)
+}
