@@ -40,11 +40,11 @@ func InLine(x, y *binding.Service) int {
 // ClaimInUse is the message for a Service that has lost a claim to the winner.
 func ClaimInUse(claim string, s, winner *binding.Service) string {
 	return fmt.Sprintf("Claim %q is in use by Service %q, and Service %q gets the address after it. To move the address now, delete Service %[2]q or remove its annotation %[4]s.%[5]s",
-		claim, winner.Name, s.Name, namedBy(winner), Stuck(winner))
+		claim, winner.Name, s.Name, NamedBy(winner), Stuck(winner))
 }
 
-// namedBy returns the annotation through which a Service has its claim.
-func namedBy(s *binding.Service) string {
+// NamedBy returns the annotation through which a Service has its claim.
+func NamedBy(s *binding.Service) string {
 	if binding.ClassNamed(s.Service) != "" {
 		return ipam.AnnotationClass
 	}
