@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -32,8 +31,12 @@ var (
 		LabelDraws: true,
 	}
 	// classes are the only values of loadBalancerClass that Cilium serves.
-	classes = []string{"io.cilium/l2-announcer", "io.cilium/bgp-control-plane"}
+	classes = []string{classL2, classBGP}
+	// classFor is by advertisement, since Cilium serves a class only while it can announce that way.
+	classFor = map[string]string{modeL2: classL2, modeBGP: classBGP, modeNone: classL2 + " or " + classBGP + ", whichever Cilium has turned on"}
 )
+
+const classL2, classBGP = "io.cilium/l2-announcer", "io.cilium/bgp-control-plane"
 
 // Backend is Cilium's LB-IPAM.
 var Backend = backend.Backend{
@@ -134,7 +137,7 @@ func (d *driver) Pin(r backend.PinRequest) (map[string]string, *backend.Refusal)
 	if class := spec.LoadBalancerClass; class != nil && !slices.Contains(classes, *class) {
 		return nil, &backend.Refusal{
 			Reason:  ipam.ReasonClassMismatch,
-			Message: fmt.Sprintf("spec.loadBalancerClass is %q: create the Service again with none, or with %s", *class, strings.Join(classes, " or ")),
+			Message: fmt.Sprintf("spec.loadBalancerClass is %q: create the Service again with %s, or with none if Cilium is the cluster's default load balancer", *class, classFor[d.Advertisement]),
 			Summary: "its loadBalancerClass names another load balancer; its events name the right one",
 		}
 	}
