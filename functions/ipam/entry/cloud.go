@@ -2,6 +2,7 @@ package entry
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -50,7 +51,7 @@ func (d *decider) cloud(driver backend.Cloud, release bool) backingState {
 	}
 	live := readManaged(driver, o)
 
-	f := d.cloudBacking(live)
+	f := d.cloudBacking(resource, live)
 	d.out.Status.Cloud = &ipam.CloudStatus{InUse: live != nil && live.InUse && !f.lost}
 	f.notice = d.leak(resource, live)
 	switch {
@@ -73,7 +74,7 @@ func (d *decider) cloud(driver backend.Cloud, release bool) backingState {
 	return f
 }
 
-func (d *decider) cloudBacking(live *managed) backingState {
+func (d *decider) cloudBacking(resource backend.Managed, live *managed) backingState {
 	handle, failure := d.entry.CloudHandle(), live.failure()
 	answered := live != nil && live.Address.IsValid() && live.handle != ""
 	lost := func(format string, args ...any) backingState {
@@ -99,16 +100,18 @@ func (d *decider) cloudBacking(live *managed) backingState {
 		return lost("%s", c.Message)
 	}
 	if live.failing() {
-		return backingState{trouble: cloudError()}
+		return backingState{trouble: d.cloudError(resource)}
 	}
 	return backingState{trouble: compose.Unmet(ipam.ReasonProvisioning, "Waiting for the cloud's provider to report the address.")}
 }
 
 // cloudError leaves out the cloud's own text, whose request ids would change the
 // entry's status on every retry.
-func cloudError() *compose.Cause {
+func (d *decider) cloudError(resource backend.Managed) *compose.Cause {
+	group, _, _ := strings.Cut(resource.APIVersion, "/")
 	return compose.Unmet(ipam.ReasonCloudError,
-		"The cloud's provider reports an error. To read it, run kubectl describe on the managed resource that has this entry's name: its Synced condition and its events have the cloud's words.")
+		"The cloud's provider reports an error. Run kubectl describe %s.%s %s -n %s and remove the cause that its Synced condition or its events give.",
+		strings.ToLower(resource.Kind), group, d.entry.Name, resource.Namespace)
 }
 
 // giveBack returns nil once the cloud has no address left that is ours. The
@@ -132,7 +135,7 @@ func (d *decider) giveBack(resource backend.Managed, live *managed, lost bool) *
 	case status.InUse:
 		return stillInUse()
 	case live.failure() != "" && !lost && !live.missing():
-		return cloudError()
+		return d.cloudError(resource)
 	default:
 		return compose.Unmet(ipam.ReasonReclaiming, "The claim was deleted, and the address is being given back to the cloud.")
 	}
