@@ -43,7 +43,7 @@ func fieldNames(t reflect.Type) []string {
 // CheckNamespace checks a parameter that names a namespace.
 func CheckNamespace(field, value string) error {
 	if len(validation.IsDNS1123Label(value)) > 0 {
-		return fmt.Errorf("spec.parameters.%s: %q is not a namespace's name: use lower-case letters, digits and dashes", field, value)
+		return fmt.Errorf("spec.parameters.%s: %q is not a namespace's name: use at most 63 lower-case letters, digits and dashes, with no dash at either end", field, value)
 	}
 	return nil
 }

@@ -81,7 +81,7 @@ func newDriver(_ string, raw json.RawMessage) (backend.Driver, error) {
 func checkLabels(labels map[string]string) error {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		if !labelKey.MatchString(key) || !labelValue.MatchString(labels[key]) {
-			return fmt.Errorf("spec.parameters.tags has %q: %q, which is no Google Cloud label: use at most 63 lower-case letters, digits, dashes and underscores", key, labels[key])
+			return fmt.Errorf("spec.parameters.tags has %q: %q, which is no Google Cloud label: use at most 63 lower-case letters, digits, dashes and underscores, and start the key with a letter", key, labels[key])
 		}
 	}
 	return nil

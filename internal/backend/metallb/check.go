@@ -104,7 +104,8 @@ func (d *driver) missingPeers(look backend.Lookup) []string {
 	}
 	peers := look(backend.Selector{APIVersion: "metallb.io/v1beta2", Kind: "BGPPeer", Namespace: d.Namespace})
 	if len(peers) == 0 {
-		return []string{fmt.Sprintf("No BGPPeer was found in namespace %s, and without one nothing announces its addresses. Create one, or set advertisement: L2.", d.Namespace)}
+		return []string{fmt.Sprintf("No BGPPeer was found in namespace %s, and without one nothing announces its addresses. "+
+			"Create one, or set advertisement: L2 and remove any peers and communities.", d.Namespace)}
 	}
 	var out []string
 	for i, name := range d.Peers {
