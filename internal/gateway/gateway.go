@@ -42,28 +42,36 @@ type Controller struct {
 	mark string
 	// families says how to choose the Service's IP families.
 	families string
+	// keepsFamilies is set if that choice may not reach a Service that exists.
+	keepsFamilies bool
+	// ownPort says how to drop a port that it adds to the listeners'.
+	ownPort string
 }
+
+const istioOverlay = "under the key service of a ConfigMap that the Gateway's spec.infrastructure.parametersRef names"
 
 var controllers = []Controller{
 	{
-		Name: "Envoy Gateway", mark: labelEnvoyName,
-		families: "set spec.ipFamily in an EnvoyProxy",
+		// For IPv4 it leaves the fields out, and the API server then keeps what they were.
+		Name: "Envoy Gateway", mark: labelEnvoyName, keepsFamilies: true,
+		families: "set spec.ipFamily in an EnvoyProxy that the Gateway's spec.infrastructure.parametersRef names",
 	},
 	{
 		Name: "Istio", mark: "gateway.istio.io/managed",
-		families: "set spec.ipFamilyPolicy and spec.ipFamilies under the key service of a ConfigMap that the Gateway's spec.infrastructure.parametersRef names",
+		families: "set spec.ipFamilyPolicy and spec.ipFamilies " + istioOverlay,
+		ownPort:  " If the port is 15021, which Istio adds itself, put spec: {ports: [{port: 15021, $patch: delete}]} " + istioOverlay + ".",
 	},
 	{
 		Name: "NGINX Gateway Fabric", mark: "gateway.nginx.org/internal-managed-annotation-keys", Overwrites: true,
 		families: "set spec.ipFamily in an NginxProxy that the Gateway's spec.infrastructure.parametersRef names",
 	},
 	{
-		Name: "Contour", mark: "projectcontour.io/owning-gateway-name", Overwrites: true,
-		families: "an administrator sets spec.envoy.networkPublishing.ipFamilyPolicy in the GatewayClass's ContourDeployment",
+		Name: "Contour", mark: "projectcontour.io/owning-gateway-name", Overwrites: true, keepsFamilies: true,
+		families: "an administrator sets spec.envoy.networkPublishing.ipFamilyPolicy in a ContourDeployment that the GatewayClass's spec.parametersRef names, which cannot choose the first family",
 	},
 	{
 		Name: "Cilium", mark: "io.cilium.gateway/owning-gateway", Merges: true,
-		families: "an administrator sets spec.service.ipFamilyPolicy and ipFamilies in the GatewayClass's CiliumGatewayClassConfig",
+		families: "an administrator sets spec.service.ipFamilyPolicy and ipFamilies in a CiliumGatewayClassConfig that the GatewayClass's spec.parametersRef names",
 	},
 }
 
@@ -164,10 +172,16 @@ func Explain(s *corev1.Service, reason ipam.Reason, message string) string {
 	}
 	switch reason {
 	case ipam.ReasonFamilyMismatch:
-		return message + ", so " + cmp.Or(o.Controller.families, "choose its families in the Gateway's parameters") + "."
+		message += ", so " + cmp.Or(o.Controller.families, "choose its families in the Gateway's parameters")
+		if o.Controller.keepsFamilies {
+			return message + ". Then create the Gateway again."
+		}
+		return message + ". If that changes the Service's first family, create the Gateway again."
+	case ipam.ReasonClassMismatch:
+		return message + ", so set its class in the Gateway's parameters, and create the Gateway again."
 	case ipam.ReasonPortConflict:
-		return message + ", so change the Gateway's listeners."
-	case ipam.ReasonNotLoadBalancer, ipam.ReasonClassMismatch, ipam.ReasonServiceUnsuitable, ipam.ReasonPinConflict, ipam.ReasonListUnsupported:
+		return message + ", so change the Gateway's listeners." + o.Controller.ownPort
+	case ipam.ReasonNotLoadBalancer, ipam.ReasonServiceUnsuitable, ipam.ReasonPinConflict, ipam.ReasonListUnsupported:
 		return message + ", so make the change in the Gateway or its parameters."
 	default:
 		return message + "."

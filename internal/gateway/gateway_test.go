@@ -63,7 +63,7 @@ func TestExplain(t *testing.T) {
 	}{
 		{service("lb", nil), ipam.ReasonPortConflict, "No."},
 		{unknown, ipam.ReasonClaimInUse, `No. Service "lb" is made for Gateway "web".`},
-		{unknown, ipam.ReasonFamilyMismatch, `No. Service "lb" is made for Gateway "web", so choose its families in the Gateway's parameters.`},
+		{unknown, ipam.ReasonFamilyMismatch, `No. Service "lb" is made for Gateway "web", so choose its families in the Gateway's parameters. If that changes the Service's first family, create the Gateway again.`},
 		{cilium, ipam.ReasonPortConflict, `No. Service "lb" is made for Gateway "web" by Cilium, so change the Gateway's listeners.`},
 	} {
 		if diff := cmp.Diff(tc.want, Explain(tc.service, tc.reason, "No.")); diff != "" {
