@@ -93,7 +93,7 @@ func Explain(harm ipam.Harm) string {
 	case ipam.HarmPodRange:
 		return "in a node's range for pods"
 	case ipam.HarmSpecial:
-		return "set aside for loopback, multicast or the like"
+		return "meant for loopback, multicast or the like"
 	case ipam.HarmAnycast:
 		return "the first of an IPv6 subnet, which its routers answer"
 	case ipam.HarmBuggy:
