@@ -17,7 +17,7 @@ import (
 )
 
 // NGINX stands in for NGINX Gateway Fabric 2.7: setter.go, objects.go and provisioner.go
-// in internal/controller/provisioner. It needs NginxProxies.
+// in internal/controller/provisioner. It needs ParameterKinds.
 var NGINX = &StandIn{
 	Controller: Controller{Name: "NGINX Gateway Fabric", Class: "nginx", Fit: func(s *scenario.Scenario, g *gatewayv1.Gateway) {
 		proxy := nginxProxy(g.Namespace, g.Name)
@@ -27,18 +27,6 @@ var NGINX = &StandIn{
 	}},
 	serviceName: "%s-nginx", write: writeAsNGINX, watches: true,
 }
-
-// NginxProxies is a CRD with upstream's names, and no schema.
-const NginxProxies = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: nginxproxies.gateway.nginx.org}
-spec:
-  group: gateway.nginx.org
-  scope: Namespaced
-  names: {kind: NginxProxy, plural: nginxproxies}
-  versions: [{name: v1alpha2, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
-`
 
 func nginxProxy(namespace, name string) *unstructured.Unstructured {
 	return scenario.Object("gateway.nginx.org/v1alpha2", "NginxProxy", namespace, name)

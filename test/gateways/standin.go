@@ -46,7 +46,7 @@ func (m *StandIn) Failure(g *gatewayv1.Gateway) error {
 	return err
 }
 
-// rights are what the three controllers' roles have in common, and NGINX Gateway Fabric's services/status.
+// rights are what the controllers' roles have in common, and NGINX Gateway Fabric's services/status.
 const rights = `
 apiVersion: v1
 kind: ServiceAccount
@@ -58,7 +58,7 @@ metadata: {name: %[1]s}
 rules:
   - {apiGroups: [gateway.networking.k8s.io], resources: [gateways, gateways/status], verbs: [get, list, watch, update]}
   - {apiGroups: [""], resources: [services, services/status], verbs: [get, list, watch, create, update, patch, delete]}
-  - {apiGroups: ["", gateway.nginx.org], resources: [configmaps, nginxproxies], verbs: [get]}
+  - {apiGroups: ["*"], resources: [gatewayclasses, configmaps, nginxproxies, envoyproxies, contourdeployments], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -66,6 +66,24 @@ metadata: {name: %[1]s}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: %[1]s}
 subjects: [{kind: ServiceAccount, namespace: kube-system, name: %[1]s}]
 `
+
+// ParameterKinds are the CRDs of the stand-ins' parameters, with upstream's names and no schema.
+var ParameterKinds = crd("gateway.nginx.org", "v1alpha2", "NginxProxy", "nginxproxies") +
+	crd("projectcontour.io", "v1alpha1", "ContourDeployment", "contourdeployments") +
+	crd("gateway.envoyproxy.io", "v1alpha1", "EnvoyProxy", "envoyproxies")
+
+func crd(group, version, kind, plural string) string {
+	return fmt.Sprintf(`---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: %[4]s.%[1]s}
+spec:
+  group: %[1]s
+  scope: Namespaced
+  names: {kind: %[3]s, plural: %[4]s}
+  versions: [{name: %[2]s, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
+`, group, version, kind, plural)
+}
 
 // Start is a setup step for scenario.Main. The stand-in runs until ctx ends.
 func (m *StandIn) Start(ctx context.Context, cp *controlplane.ControlPlane) error {

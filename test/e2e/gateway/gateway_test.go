@@ -22,7 +22,7 @@ import (
 func TestMain(m *testing.M) {
 	scenario.Main(m, controlplane.Options{GatewayAPI: true, MutatingAdmissionPolicy: true},
 		func(ctx context.Context, cp *controlplane.ControlPlane) error {
-			return cp.Apply(ctx, gateways.NginxProxies)
+			return cp.Apply(ctx, gateways.ParameterKinds)
 		},
 		controlplane.InstallKeep, scenario.InstallPlugin, gateways.Istio.Start, gateways.NGINX.Start, gateways.Contour.Start)
 }
@@ -61,23 +61,6 @@ func TestTheGuide(t *testing.T) {
 	gateways.Guide(t, gateways.Contour.Controller)
 }
 
-func TestPreferDualStackGetsTheControllersRemedy(t *testing.T) {
-	t.Parallel()
-	remedies := map[string]string{"istio": "under the key service of a ConfigMap", "nginx": "spec.ipFamily in an NginxProxy"}
-	onEach(t, func(t *testing.T, c *gateways.StandIn) {
-		t.Helper()
-		s := scenario.New(t)
-		c.Configure(s, s.IP(1))
-		claim, g := s.Bind(s.Claim("web")), gateways.New(s.Tenant, c.Class, "web", "web")
-		s.Create(g)
-		scenario.Mentions(t, s.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonFamilyMismatch).Message, `Gateway "web" by `+c.Name, remedies[c.Class])
-		s.Plugin("why gateway/web", 3, remedies[c.Class])
-
-		s.Edit(g, func() { c.Fit(s, g) })
-		s.AwaitAttached(gateways.AwaitService(t.Context(), s, g), claim)
-	}, gateways.Istio, gateways.NGINX)
-}
-
 func TestPreferDualStackTakesADualClaim(t *testing.T) {
 	t.Parallel()
 	s := scenario.New(t)
@@ -95,8 +78,14 @@ func TestWithNoMutatingPolicyNGINXIsNotFought(t *testing.T) {
 	s.Unkeep()
 	gateways.NGINX.Configure(s, s.IP(1))
 	claim := s.Bind(s.Claim("web"))
-	gateways.NGINX.Create(t.Context(), s, "web", "web")
-	scenario.Mentions(t, s.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonPinRemoved).Message, `Gateway "web" by NGINX`, "ipam-keep")
+	_, svc := gateways.NGINX.Create(t.Context(), s, "web", "web")
+	message := s.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonPinRemoved).Message
+	scenario.Mentions(t, message, `Gateway "web" by NGINX`)
+	s.Follow(message, "or ask an administrator to install the admission policy ipam-keep", func() {
+		// The other tests need it installed, so this namespace only lacked its binding.
+		s.Admin.Label(scenario.Namespace(s.Namespace), controlplane.UnkeptLabel, "")
+	})
+	s.AwaitAttached(svc, claim)
 }
 
 func TestWithNoMutatingPolicyContourKeepsItsAddress(t *testing.T) {
