@@ -84,8 +84,8 @@ func TestWithNoMutatingPolicyTheProviderBacksOff(t *testing.T) {
 		}
 	}
 	s.Eventually(func() error { fight(); return scenario.HasReason(claim, ipam.TypeAttached, ipam.ReasonPinRemoved) }, claim)
-	scenario.Mentions(t, scenario.Condition(claim, ipam.TypeAttached).Message, `"web"`, "last writer", "ipam-keep")
-	t.Log(scenario.Condition(claim, ipam.TypeAttached).Message)
+	remedy := scenario.Condition(claim, ipam.TypeAttached).Message
+	scenario.Mentions(t, remedy, `"web"`, "last writer", "ipam-keep")
 	s.AwaitEvent(svc, ipam.ReasonPinRemoved)
 
 	// Waits of 5 and 10 seconds leave room for no more.
@@ -96,8 +96,11 @@ func TestWithNoMutatingPolicyTheProviderBacksOff(t *testing.T) {
 	if removals > before+2 {
 		t.Errorf("the provider wrote the pin %d more times", removals-before)
 	}
-	// Once the owner stops, the address comes back by itself.
+	s.Follow(remedy, "Make that writer keep annotations and labels that it did not set", func() {
+		scenario.Must(t, overwrite(t, s, svc, func() { svc.Annotations[ipam.AnnotationClaim] = "web" }))
+	})
 	s.AwaitIngress(svc, address)
+	s.AwaitAttached(svc, claim)
 }
 
 func TestHandWrittenKeysCanGoAfterAnImport(t *testing.T) {

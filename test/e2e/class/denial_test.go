@@ -27,7 +27,7 @@ func TestADeniedPinShowsOnTheClaim(t *testing.T) {
 	scenario.Mentions(t, s.AwaitEvent(svc, ipam.ReasonWriteFailed), denial)
 	awaitMetric(t, s, "ipam_unattached_claims", ipam.ReasonWriteFailed, 1)
 
-	lift()
+	s.Follow(scenario.Condition(claim, ipam.TypeAttached).Message, "A write for this claim is refused, and is tried again. Ask an administrator to allow it", lift)
 	s.AwaitAttached(svc, claim)
 	awaitMetric(t, s, "ipam_unattached_claims", ipam.ReasonWriteFailed, 0)
 }
@@ -60,7 +60,7 @@ func TestADeniedReleaseShowsOnTheClaim(t *testing.T) {
 	awaitTrouble(s, claim, ipam.TypeAttached, ipam.ReasonWriteFailed, denial)
 	awaitMetric(t, s, "ipam_unattached_claims", ipam.ReasonWriteFailed, 1)
 
-	lift()
+	s.Follow(scenario.Condition(claim, ipam.TypeAttached).Message, "its release is refused, and is tried again. Ask an administrator to allow it", lift)
 	s.AwaitGone(claim)
 	s.AwaitEntry(s.Entry(s.IP(1)), ipam.AddressReleased)
 }

@@ -35,7 +35,7 @@ func TestAnEditToAKindThatTheClusterLacks(t *testing.T) {
 
 	edit(s, class, b.toBGP)
 	awaitTrouble(s, class, ipam.TypeConfigured, ipam.ReasonWriteFailed, b.bgp[1])
-	edit(s, class, nil)
+	s.Follow(scenario.Condition(class, ipam.TypeConfigured).Message, "the write is tried again. Undo the edit", func() { edit(s, class, nil) })
 	s.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonConfigured)
 	scenario.Must(t, kept())
 	stayed()
@@ -107,7 +107,7 @@ func TestRefusedGrowthHandsOutNothingNew(t *testing.T) {
 	s.AwaitClaim(second, ipam.ClaimPending, ipam.ReasonExhausted)
 	s.Consistently(func() error { return scenario.Diff("phase", ipam.ClaimPending, second.Status.Phase) }, second)
 
-	lift()
+	s.Follow(scenario.Condition(class, ipam.TypeConfigured).Message, "Undo the edit, or remove the cause", lift)
 	s.AwaitBound(second, s.IP(2))
 	s.Attach(s.Service("lb", "second"), second)
 }
@@ -176,7 +176,7 @@ func TestUnknownCommunityAlias(t *testing.T) {
 
 	community := scenario.Object("metallb.io/v1beta1", "Community", controlplane.MetalLBNamespace, s.Name)
 	community.Object["spec"] = values{"communities": []any{values{"name": "quiet", "value": "65535:65282"}}}
-	s.Admin.Create(community)
+	s.Follow(scenario.Condition(class, ipam.TypeConfigured).Message, "defines that alias: create one", func() { s.Admin.Create(community) })
 	s.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonConfigured)
 	s.Admin.Get(b.object(s, b.bgp))
 	stayed()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -57,6 +58,46 @@ func TestAnAdditionToOurAdvertisementIsReported(t *testing.T) {
 			s.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonConfigured)
 		})
 	}
+}
+
+// Of two pools that overlap, Cilium stops using the younger.
+func TestAPoolThatCiliumDoesNotUse(t *testing.T) {
+	t.Parallel()
+	s := scenario.New(t)
+	older := scenario.Object(cilium.pool[0], cilium.pool[1], "", s.Name)
+	cover := func(address string) func() {
+		return func() {
+			older.Object["spec"] = values{"blocks": []any{values{"cidr": address + "/32"}}, "serviceSelector": values{"matchLabels": values{"pool": "older"}}}
+		}
+	}
+	cover(s.IP(20))()
+	s.Admin.Create(older)
+	// Timestamps are whole seconds.
+	s.Eventually(func() error {
+		return scenario.Diff("aged", true, time.Since(older.GetCreationTimestamp().Time) > time.Second)
+	})
+	class, claim, svc := cilium.serve(s)
+
+	s.Admin.Edit(older, cover(s.IP(9)))
+	awaitTrouble(s, class, ipam.TypeConfigured, ipam.ReasonBackendDrift, s.IP(9))
+	s.Follow(scenario.Condition(class, ipam.TypeConfigured).Message, "Remove the cause that it gives: …", func() { s.Admin.Edit(older, cover(s.IP(20))) })
+	s.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonConfigured)
+	s.AwaitAttached(svc, claim)
+}
+
+// Here Cilium is not the default load balancer and has no BGP, so only one class will do.
+func TestAServiceOfAnotherLoadBalancer(t *testing.T) {
+	t.Parallel()
+	s := scenario.New(t)
+	s.Configure(cilium.class(s, nil))
+	claim, wrong, right := s.Bind(s.Claim("web")), s.Service("lb", "web"), s.Service("lb", "web")
+	wrong.Spec.LoadBalancerClass, right.Spec.LoadBalancerClass = new("example.org/another"), &cilium.loadBalancerClass
+	s.Create(wrong)
+	s.Follow(s.AwaitEvent(wrong, ipam.ReasonClassMismatch), "create the Service again with "+cilium.loadBalancerClass+", or with none if Cilium is the cluster's default", func() {
+		s.Delete(wrong)
+		s.Create(right)
+	})
+	s.AwaitAttached(right, claim)
 }
 
 func TestAnAdvertisementThatCannotBeRepaired(t *testing.T) {

@@ -3,11 +3,14 @@
 package cloud
 
 import (
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/test/advice"
+	"ipam.cozystack.io/configuration-ipam/test/runbook"
 	"ipam.cozystack.io/configuration-ipam/test/scenario"
 	"ipam.cozystack.io/configuration-ipam/test/standin"
 )
@@ -31,7 +34,8 @@ func TestAnAddressThatAzureWouldDeleteIsNotAdopted(t *testing.T) {
 	s.AwaitEntry(entry, ipam.AddressConflict)
 	s.AwaitClaim(claim, ipam.ClaimPending, ipam.ReasonAddressUnavailable)
 	s.Consistently(func() error { return scenario.HasReason(claim, ipam.TypeBound, ipam.ReasonAddressUnavailable) }, claim)
-	s.Follow(remedy, "At Azure, remove the tag k8s-azure-service from it", func() { region.Untag(own.Handle, "k8s-azure-service") })
+	const tag = "k8s-azure-service"
+	s.Follow(remedy, "At Azure, remove the tag "+tag+" from it", func() { region.Untag(own.Handle, tag) })
 
 	s.AwaitBound(claim, own.IP)
 	s.AwaitAttached(svc, claim)
@@ -74,8 +78,8 @@ func TestARestartLeaksNoAddressUnseen(t *testing.T) {
 				}
 			}
 		})
-		s.Follow(remedy, "Then annotate this IPAddress with ipam.cozystack.io/leak-checked=true", func() {
-			s.Admin.Annotate(entry, "ipam.cozystack.io/leak-checked", "true")
+		s.Follow(remedy, "Then annotate this IPAddress with "+ipam.AnnotationLeakChecked+"=true", func() {
+			s.Admin.Annotate(entry, ipam.AnnotationLeakChecked, "true")
 		})
 		s.AwaitGone(entry)
 		scenario.Equal(t, "addresses at the cloud", nil, s.handles())
@@ -100,7 +104,21 @@ func TestAFailingRequestShowsSteadily(t *testing.T) {
 		return scenario.HasReason(entry, ipam.TypeBound, ipam.ReasonCloudError)
 	}, entry)
 
-	s.region.Recover()
+	var message, answer string
+	s.Eventually(func() error {
+		message = scenario.Condition(claim, ipam.TypeBound).Message
+		return scenario.Diff("the tenant is told", true, strings.Contains(message, "has failed"))
+	}, claim)
+	shell := runbook.NewShell(t)
+	s.Follow(message, "has failed, and is tried again. Ask an administrator to run: kubectl ipam why", func() {
+		// Its exit code is that of a problem.
+		answer, _ = shell.Try(t, advice.Command(t, message, "to run:"), s.Admin.Identity.Env()...)
+	})
+	s.Follow(answer, "Run kubectl describe … and remove the cause that its Synced condition or its events give", func() {
+		describe, _, _ := strings.Cut(advice.Command(t, answer, "an error. Run"), " and remove")
+		scenario.Mentions(t, shell.Run(t, describe, s.Admin.Identity.Env()...), standin.ErrQuota.Error())
+		s.region.Recover()
+	})
 	s.AwaitBound(claim)
 	s.AwaitReason(entry, ipam.TypeBound, ipam.ReasonBound)
 }

@@ -51,5 +51,8 @@ func TestAProtectedAddressOutlivesItsNamespace(t *testing.T) {
 	s.Admin.Delete(namespace)
 	s.AwaitGone(namespace, s.Entry(s.IP(2)))
 	awaitEntry(s, entry, ipam.AddressReleased, ipam.ReasonRetained)
-	scenario.Mentions(t, scenario.Condition(entry, ipam.TypeBound).Message, "spec.deletionProtection")
+	s.Follow(scenario.Condition(entry, ipam.TypeBound).Message, "though it had spec.deletionProtection, so the address is kept out of use. Clear spec.claimRef to make it Available", func() {
+		s.Admin.Edit(entry, func() { entry.Spec.ClaimRef = nil })
+	})
+	s.AwaitEntry(entry, ipam.AddressAvailable)
 }

@@ -47,7 +47,7 @@ var ofEntries = cases{
 		claim := u.Bind(u.Claim("web"))
 		entry := scenario.EntryOf(claim)
 		u.Delete(claim)
-		u.Follow(u.AwaitReason(entry, ipam.TypeBound, ipam.ReasonRetained).Message, "Clear spec.claimRef to make it Available", func() {
+		u.Follow(u.AwaitReason(entry, ipam.TypeBound, ipam.ReasonRetained).Message, "The claim was deleted, and the address is kept out of use. Clear spec.claimRef to make it Available", func() {
 			u.paste(u.Admin, u.plugin(u.Admin, "why "+claim.Status.Address), "To offer it again:")
 		})
 		u.AwaitEntry(entry, ipam.AddressAvailable)
@@ -64,7 +64,7 @@ var ofEntries = cases{
 	},
 	"ClassNotFound": func(u user) {
 		entry := u.Entry(u.IP(1))
-		u.Follow(u.troubled(entry, ipam.ReasonClassNotFound), "Create it", func() { u.class(nil, u.Range(1, 9)) })
+		u.Follow(u.troubled(entry, ipam.ReasonClassNotFound), "does not exist or is not configured. Create it", func() { u.class(nil, u.Range(1, 9)) })
 		u.AwaitEntry(entry, ipam.AddressAvailable)
 	},
 	"NotServed": func(u user) {
@@ -89,6 +89,9 @@ var ofEntries = cases{
 		u.Follow(u.AwaitReason(entry, ipam.TypeBound, ipam.ReasonAdoptUnsupported).Message, "Delete this entry, and create one with spec.address and no spec.source.providerRef", func() {
 			u.replace(entry, u.Entry(u.IP(1)))
 		})
+		handled := u.Entry(u.IP(2))
+		handled.Spec.Handle = "eipalloc-2"
+		u.Follow(u.troubled(handled, ipam.ReasonInvalidSource), "Delete this entry, and create one with spec.address and no spec.handle", func() { u.replace(handled, u.Entry(u.IP(2))) })
 	},
 	"InvalidSource": func(u user) {
 		u.Configure(standin.AWS.Class(u.Name, nil))
@@ -104,7 +107,7 @@ var ofEntries = cases{
 		handle := region.Reserve("").Handle
 		first, second := u.adoption("a", handle), u.adoption("b", handle)
 		u.troubled(first, ipam.ReasonAvailable)
-		u.Follow(u.troubled(second, ipam.ReasonDuplicate), "Delete this entry", func() { u.Admin.Delete(second) })
+		u.Follow(u.troubled(second, ipam.ReasonDuplicate), "is the same address. Delete this entry", func() { u.Admin.Delete(second) })
 		u.AwaitGone(second)
 		u.Bind(u.Claim("web"), region.Addresses()[0].IP)
 	},
@@ -122,6 +125,34 @@ var ofEntries = cases{
 			u.Admin.Delete(entry)
 		})
 		u.AwaitGone(entry)
+	},
+	"AddressLost/Replaced": func(u user) {
+		u.Configure(standin.GCP.Class(u.Name, nil))
+		claim := u.Bind(u.Claim("web"))
+		entry := scenario.EntryOf(claim)
+		u.AwaitEntry(entry, ipam.AddressBound)
+		next := cloud.Region(u.Name).Reserve(entry.Spec.Handle)
+		u.Follow(u.AwaitReason(entry, ipam.TypeBound, ipam.ReasonAddressLost).Message, "Delete the claim and this entry, and adopt the new address if you want it", func() {
+			u.Delete(claim)
+			u.AwaitGone(claim)
+			u.replace(entry, u.adoption("new", next.Handle))
+		})
+		u.Bind(u.Claim("web"), next.IP)
+	},
+	"Provisioning": func(u user) {
+		// The pool admits the tenant's Services, and no placeholder.
+		pool, class, claim := u.PlainPool(u.Range(1, 1)), u.Class(), u.Claim("web")
+		class.Spec.Parameters = scenario.Parameters(map[string]any{"existingPool": pool.GetName()})
+		u.Configure(class)
+		answer, _ := u.try(u.Admin, u.commandIn(u.pending(claim, ipam.ReasonProvisioning), "The address is being set up. If this lasts, ask an administrator to run:"))
+		placeholder := scenario.Object("v1", "Service", ipam.SystemNamespace, scenario.EntryName(u.IP(1)))
+		u.Follow(answer, "to Service "+placeholder.GetNamespace()+"/"+placeholder.GetName()+". If this lasts, see that Service's events", func() {
+			scenario.Mentions(u.t, u.AwaitEvent(placeholder, "AllocationFailed"), pool.GetName(), "not compatible")
+			u.Admin.Edit(pool, func() {
+				scenario.Must(u.t, unstructured.SetNestedStringSlice(pool.Object, []string{u.Namespace, ipam.SystemNamespace}, "spec", "serviceAllocation", "namespaces"))
+			})
+		})
+		u.AwaitBound(claim, u.IP(1))
 	},
 }
 
@@ -156,8 +187,9 @@ func parameters(provisioner, first string, steps ...string) func(user) {
 var ofClasses = cases{
 	"UnknownProvisioner": func(u user) {
 		class := u.Class(u.Range(1, 9))
+		right := class.Spec.Provisioner
 		class.Spec.Provisioner = "metalb." + ipam.Group
-		u.Follow(u.misconfigured(class, ipam.ReasonUnknownProvisioner), "create the class again with one of metallb.ipam.cozystack.io", func() {
+		u.Follow(u.misconfigured(class, ipam.ReasonUnknownProvisioner), "create the class again with one of "+right+"… as spec.provisioner", func() {
 			u.Admin.Delete(class)
 			u.AwaitGone(class)
 			u.class(nil, u.Range(1, 9))
@@ -184,14 +216,15 @@ var ofClasses = cases{
 	"PoolNotFound": func(u user) {
 		class := u.Class()
 		class.Spec.Parameters = scenario.Parameters(map[string]any{"existingPool": "plain-" + u.Name})
-		u.Follow(u.misconfigured(class, ipam.ReasonPoolNotFound), "Create it", func() { u.PlainPool(u.Range(1, 9)) })
+		u.Follow(u.misconfigured(class, ipam.ReasonPoolNotFound), "Create it, or correct the name", func() { u.PlainPool(u.Range(1, 9)) })
 		u.awaitConfigured(class)
 	},
 	"RangeOverlap": func(u user) {
-		u.PlainPool(u.IP(5) + "/32")
+		taken := u.IP(5) + "/32"
+		u.PlainPool(taken)
 		class := u.Class(u.Range(1, 9))
-		u.Follow(u.misconfigured(class, ipam.ReasonRangeOverlap), "at "+u.IP(5)+"/32. Remove those addresses from one of them, or list them in spec.parameters.exclude", func() {
-			u.setParameters(class, map[string]any{"addresses": []string{u.Range(1, 9)}, "exclude": []string{u.IP(5) + "/32"}})
+		u.Follow(u.misconfigured(class, ipam.ReasonRangeOverlap), "at "+taken+". Remove those addresses from one of them, or list them in spec.parameters.exclude", func() {
+			u.setParameters(class, map[string]any{"addresses": []string{u.Range(1, 9)}, "exclude": []string{taken}})
 		})
 		u.awaitConfigured(class)
 	},
@@ -208,9 +241,19 @@ var ofClasses = cases{
 		u.Admin.Edit(advertisement, func() {
 			scenario.Must(u.t, unstructured.SetNestedStringSlice(advertisement.Object, []string{"eth9"}, "spec", "interfaces"))
 		})
-		u.Follow(u.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonBackendDrift).Message, "added spec.interfaces to L2Advertisement \""+advertisement.GetName()+"\", which changes what it serves. Remove it there", func() {
+		message := u.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonBackendDrift).Message
+		scenario.Mentions(u.t, message, `added spec.interfaces to L2Advertisement "`+advertisement.GetName())
+		u.Follow(message, "which changes what it serves. Remove it there", func() {
 			u.Admin.Edit(advertisement, func() { unstructured.RemoveNestedField(advertisement.Object, "spec", "interfaces") })
 		})
+		u.awaitConfigured(class)
+		u.Follow(message, "if the class has a parameter for it, set that instead", func() {
+			u.setParameters(class, map[string]any{"addresses": []string{u.Range(1, 9)}, "interfaces": []string{"eth9"}})
+		})
+		u.Eventually(func() error {
+			interfaces, _, _ := unstructured.NestedStringSlice(advertisement.Object, "spec", "interfaces")
+			return scenario.Diff("interfaces", []string{"eth9"}, interfaces)
+		}, advertisement)
 		u.awaitConfigured(class)
 	},
 }

@@ -3,6 +3,7 @@
 package remedy
 
 import (
+	"fmt"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -60,8 +61,26 @@ var ofClaims = cases{
 		class.Spec.Parameters = nil
 		u.Admin.Create(class)
 		u.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonInvalidParameters)
-		answer, _ := u.try(u.Admin, u.commandIn(u.pending(claim, ipam.ReasonClassNotReady), "an administrator to run:"))
-		u.Follow(answer, "spec.parameters.addresses is missing: list the class's ranges", func() { u.setParameters(class, map[string]any{"addresses": []string{u.CIDR()}}) })
+		var answer string
+		message := u.pending(claim, ipam.ReasonClassNotReady)
+		u.Follow(message, "Ask an administrator to run: kubectl ipam why class/"+class.Name, func() { answer, _ = u.try(u.Admin, u.commandIn(message, "to run:")) })
+		entry := u.Entry(u.IP(9))
+		u.Follow(u.troubled(entry, ipam.ReasonClassNotFound), "if it exists, do what its Configured condition says", func() {
+			scenario.Mentions(u.t, answer, scenario.Condition(class, ipam.TypeConfigured).Message)
+			u.Follow(answer, "spec.parameters.addresses is missing: list the class's ranges", func() { u.setParameters(class, map[string]any{"addresses": []string{u.CIDR()}}) })
+		})
+		u.AwaitBound(claim)
+		u.Eventually(func() error { return scenario.Diff("pending", false, entry.Status.Phase == ipam.AddressPending) }, entry)
+	},
+	"ClassNotReady/Unjudged": func(u user) {
+		u.Admin.Apply(fmt.Sprintf("apiVersion: %s\nkind: IPAddressClass\nmetadata: {name: %s}\n"+
+			"spec: {provisioner: metallb.%s, parameters: {addresses: [%s]}, crossplane: {compositionRef: {name: misspelt}}}", ipam.APIVersion, u.Name, ipam.Group, u.CIDR()))
+		u.AwaitReason(u.Class(), "Synced", "ReconcileError")
+		claim := u.Claim("web")
+		answer, _ := u.try(u.Admin, u.commandIn(u.pending(claim, ipam.ReasonClassNotReady), "is not ready yet. If this lasts, ask an administrator to run:"))
+		u.Follow(answer, `Composition…"misspelt" not found`, func() {
+			u.Admin.Kubectl("patch", "ipclass", u.Name, "--type=merge", `--patch={"spec": {"crossplane": {"compositionRef": null}}}`)
+		})
 		u.AwaitBound(claim)
 	},
 	"ClassCordoned": func(u user) {
@@ -73,12 +92,17 @@ var ofClaims = cases{
 	},
 	"ClassDeleting": func(u user) {
 		class, claim := u.class(nil, u.Range(1, 9)), u.Claim("web")
-		u.Bind(u.Claim("first"))
+		first := u.Bind(u.Claim("first"))
+		svc := u.Attach(u.Service("lb", first.Name), first)
 		u.Admin.Delete(class)
 		message := u.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonClassDeleting).Message
-		u.inAnotherClass(u.pending(claim, ipam.ReasonClassDeleting), "Create a claim in another class")
-		u.paste(u.Admin, message, "To bring it back, run:")
+		u.inAnotherClass(u.pending(claim, ipam.ReasonClassDeleting), "is being deleted. Create a claim in another class")
+		u.Admin.Delete(u.Rendered("IPAddressPool"))
+		u.Follow(u.attachedSays(first, "The class was deleted"), "if this lasts, ask an administrator to recover the class", func() {
+			u.paste(u.Admin, message, "To bring it back, run:")
+		})
 		u.AwaitBound(claim)
+		u.AwaitAttached(svc, first)
 	},
 	"NamespaceNotAllowed": func(u user) {
 		only := func(namespace string) *metav1.LabelSelector {
@@ -108,7 +132,10 @@ var ofClaims = cases{
 	},
 	"FamilyUnsupported": func(u user) {
 		u.class(nil, u.Range6(1, 9))
-		u.Follow(u.pending(u.Claim("web"), ipam.ReasonFamilyUnsupported), "it serves [IPv6]. Create a claim of one of those families", func() {
+		message := u.pending(u.Claim("web"), ipam.ReasonFamilyUnsupported)
+		scenario.Mentions(u.t, message, "it serves [IPv6]")
+		u.inAnotherClass(message, "of those families, or in another class")
+		u.Follow(message, "it serves …. Create a claim of one of those families", func() {
 			six := u.Claim("six")
 			six.Spec.Family = ipam.IPv6
 			u.Bind(six)
@@ -118,8 +145,10 @@ var ofClaims = cases{
 		// Admission refuses a claim that comes after the class.
 		claim := u.Claim("web")
 		u.Create(claim)
-		u.class(func(s *ipam.ClassSpec) { s.Provisioner, s.Parameters = "hetzner."+ipam.Group, nil })
-		u.inAnotherClass(u.AwaitClaim(claim, ipam.ClaimPending, ipam.ReasonPinUnsupported), "Create a claim in another class")
+		class := u.class(func(s *ipam.ClassSpec) { s.Provisioner, s.Parameters = "hetzner."+ipam.Group, nil })
+		u.Follow(scenario.Condition(class, ipam.TypeConfigured).Message, "so claims are rejected. Create claims in another class", func() {
+			u.inAnotherClass(u.AwaitClaim(claim, ipam.ClaimPending, ipam.ReasonPinUnsupported), "cannot give an address to a Service. Create a claim in another class")
+		})
 	},
 	"ShareUnsupported": func(u user) {
 		u.Configure(standin.GCP.Class(u.Name, nil))
@@ -157,8 +186,11 @@ var ofClaims = cases{
 		svc, address := u.plain()
 		claim := u.Claim("web")
 		claim.Spec.AddressName = scenario.EntryName(address)
-		u.Follow(u.pending(claim, ipam.ReasonServiceMustNameClaim), "Annotate every such Service with "+ipam.AnnotationClaim+"=web", func() { u.Annotate(svc, ipam.AnnotationClaim, "web") })
+		u.Follow(u.pending(claim, ipam.ReasonServiceMustNameClaim), "Annotate every such Service with "+ipam.AnnotationClaim+"="+claim.Name+", and they keep it", func() {
+			u.Annotate(svc, ipam.AnnotationClaim, claim.Name)
+		})
 		u.AwaitBound(claim, address)
+		u.AwaitAttached(svc, claim)
 	},
 	"AddressLost": func(u user) {
 		claim, svc := u.attached()

@@ -73,7 +73,8 @@ var ofHarms = cases{
 		services := scenario.Record(u.Scenario, svc)
 		u.Node(u.IP(1))
 
-		scenario.Mentions(u.t, u.AwaitReason(class, ipam.TypeSafe, ipam.ReasonHarmful).Message, u.IP(1), "kubectl ipam why ADDRESS")
+		message := u.AwaitReason(class, ipam.TypeSafe, ipam.ReasonHarmful).Message
+		scenario.Mentions(u.t, message, u.IP(1))
 		u.AwaitReason(scenario.EntryOf(claim), ipam.TypeSafe, ipam.ReasonHarmful)
 		u.Eventually(func() error {
 			return scenario.Diff("the tenant is told", true, strings.Contains(scenario.Condition(claim, ipam.TypeBound).Message, "Move its Services to a new claim"))
@@ -84,7 +85,9 @@ var ofHarms = cases{
 		u.AwaitBound(claim, u.IP(1))
 		services.Never("the address was revoked", func(v *corev1.Service) bool { return scenario.HasIngress(v, u.IP(1)) != nil })
 
-		u.Follow(u.refused(u.Admin, "why "+u.IP(1)), "Have the claim's tenant move to a new claim and delete the old one", func() {
+		answer, err := u.try(u.Admin, strings.Replace(u.commandIn(message, "For what to do about each, run:"), "ADDRESS", u.IP(1), 1))
+		scenario.Refused(u.t, err)
+		u.Follow(answer, "Have the claim's tenant move to a new claim and delete the old one", func() {
 			next := u.Bind(u.Claim("next"), u.IP(2))
 			u.Annotate(svc, ipam.AnnotationClaim, next.Name)
 			u.AwaitAttached(svc, next)
@@ -95,9 +98,9 @@ var ofHarms = cases{
 	"HarmfulAddress/Import": func(u user) {
 		svc, address := u.plain()
 		u.Node(address)
-		u.AwaitReason(u.Entry(address), ipam.TypeSafe, ipam.ReasonHarmful)
+		message := u.AwaitReason(u.Entry(address), ipam.TypeSafe, ipam.ReasonHarmful).Message
 		u.Follow(u.refused(u.Admin, "import --apply "+svc.Name+" -n "+u.Namespace), "(Harmful): it has "+address+", which is harmful (a node's address), so no claim would be given it: attach a claim with another address", func() {
-			u.plugin(u.Actor, "attach "+u.Bind(u.Claim("web"), u.IP(9)).Name+" "+svc.Name)
+			u.Follow(message, "Give its Service a claim for another address", func() { u.plugin(u.Actor, "attach "+u.Bind(u.Claim("web"), u.IP(9)).Name+" "+svc.Name) })
 		})
 		u.AwaitGone(u.Entry(address))
 	},

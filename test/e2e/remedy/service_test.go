@@ -4,7 +4,7 @@ package remedy
 
 import (
 	"fmt"
-	"strings"
+	"strconv"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,61 +16,6 @@ import (
 
 func TestServices(t *testing.T) { ofServices.run(t) }
 
-func (u user) ofFamily(family ipam.Family) *ipam.IPAddressClaim {
-	claim := u.claim("web")
-	claim.Spec.Family = family
-	return u.Bind(claim)
-}
-
-func (u user) setFamilies(svc *corev1.Service, policy corev1.IPFamilyPolicy, families ...corev1.IPFamily) {
-	u.Edit(svc, func() {
-		if svc.Spec.IPFamilyPolicy = &policy; families != nil {
-			svc.Spec.IPFamilies = families
-		}
-	})
-}
-
-// sharing returns a shared claim that one Service has, and a second Service that is not stored yet.
-func (u user) sharing() (*ipam.IPAddressClaim, *corev1.Service) {
-	claim := u.claim("web")
-	claim.Spec.Shared = true
-	u.Attach(u.Service("first", "web"), u.Bind(claim))
-	return claim, u.Service("second", "web")
-}
-
-// onCloud returns a bound claim, and a Service for it that is not stored yet.
-func (u user) onCloud(p *standin.Provider, parameters map[string]any) (*ipam.IPAddressClaim, *corev1.Service) {
-	u.Configure(p.Class(u.Name, parameters))
-	return u.Bind(u.Claim("web")), p.Serve(u.Service("lb", "web"))
-}
-
-func internalOn(p *standin.Provider, key, value string) func(user) {
-	return func(u user) {
-		claim, svc := u.onCloud(p, nil)
-		svc.Annotations[key] = value
-		u.Follow(u.warned(svc, ipam.ReasonServiceUnsuitable), fmt.Sprintf("annotation %s is %q, but the claim's address is public: remove it", key, value), func() { u.Annotate(svc, key, "") })
-		u.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonAttached)
-	}
-}
-
-func keptOnGKE(words string, do func(user, *corev1.Service)) func(user) {
-	return func(u user) {
-		claim, svc := u.onCloud(standin.GCP, nil)
-		u.Annotate(u.Attach(svc, claim), ipam.AnnotationClaim, "")
-		u.Follow(u.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonDetachUnsupported).Message, words, func() { do(u, svc) })
-		u.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonIdle)
-	}
-}
-
-// squat has a Service get a claim's address through spec.externalIPs.
-func (u user) squat(claim *ipam.IPAddressClaim) *corev1.Service {
-	svc := u.Service("squatter", "")
-	svc.Spec.Type, svc.Spec.ExternalIPs = corev1.ServiceTypeClusterIP, scenario.AddressesOf(claim)
-	u.Smuggle(svc)
-	u.AwaitEntry(scenario.EntryOf(claim), ipam.AddressConflict)
-	return svc
-}
-
 var ofServices = cases{
 	"InvalidClaimReference": func(u user) {
 		claim, svc := u.bound("web"), u.Service("lb", u.Namespace+"/web")
@@ -80,38 +25,45 @@ var ofServices = cases{
 	},
 	"ClaimNotFound": func(u user) {
 		svc, claim := u.Service("lb", "web"), u.claim("web")
-		u.Follow(u.warned(svc, ipam.ReasonClaimNotFound), `"web" does not exist in this namespace. Create it`, func() { u.Create(claim) })
+		u.Follow(u.warned(svc, ipam.ReasonClaimNotFound), "IPAddressClaim … does not exist in this namespace. Create it", func() { u.Create(claim) })
+		u.AwaitAttached(svc, claim)
+		svc, claim = u.Service("second", "misspelt"), u.bound("second")
+		u.Follow(u.warned(svc, ipam.ReasonClaimNotFound), "or correct annotation "+ipam.AnnotationClaim, func() { u.Annotate(svc, ipam.AnnotationClaim, claim.Name) })
 		u.AwaitAttached(svc, claim)
 	},
 	"ClassNotFound": func(u user) {
 		svc := u.Service("lb", "")
 		svc.Annotations[ipam.AnnotationClass] = "misspelt"
-		u.Follow(u.warned(svc, ipam.ReasonClassNotFound), "Correct annotation "+ipam.AnnotationClass, func() { u.Annotate(svc, ipam.AnnotationClass, common) })
+		u.Follow(u.warned(svc, ipam.ReasonClassNotFound), "so no claim is made. Correct annotation "+ipam.AnnotationClass, func() { u.Annotate(svc, ipam.AnnotationClass, common) })
 		u.AwaitAttached(svc, u.Claim("lb"))
 	},
 	"ClaimOfOtherClass": func(u user) {
-		u.class(nil, u.Range(1, 9))
+		early := u.Service("early", "")
+		early.Annotations[ipam.AnnotationClass] = u.Name
+		u.Follow(u.warned(early, ipam.ReasonClassNotFound), "or ask an administrator to create the class", func() { u.class(nil, u.Range(1, 9)) })
+		u.AwaitIngress(early, u.IP(1))
 		claim, svc := u.bound("lb"), u.Service("lb", "")
 		svc.Annotations[ipam.AnnotationClass] = u.Name
 		u.Follow(u.warned(svc, ipam.ReasonClaimOfOtherClass), "delete the claim to give its address up for one of the other class", func() { u.Delete(claim) })
-		u.AwaitIngress(svc, u.IP(1))
+		u.AwaitIngress(svc, u.IP(2))
 	},
 	"ClaimInUse": func(u user) {
 		claim, first := u.attached()
 		second := u.Service("second", "web")
 		u.Follow(u.warned(second, ipam.ReasonClaimInUse), `delete Service "lb" or remove its annotation `+ipam.AnnotationClaim, func() { u.Annotate(first, ipam.AnnotationClaim, "") })
 		u.AwaitAttached(second, claim)
+		third := u.Service("third", "web")
+		u.Follow(u.warned(third, ipam.ReasonClaimInUse), "To move the address now, delete Service "+strconv.Quote(second.Name), func() { u.Delete(second) })
+		u.AwaitAttached(third, claim)
 	},
-	"PinKept": func(u user) {
-		claim, svc := u.attached()
-		u.Annotate(svc, ipam.AnnotationClaim, "misspelt")
-		u.Follow(u.AwaitEvent(svc, ipam.ReasonPinKept), "To give that address up, remove the annotation", func() { u.Annotate(svc, ipam.AnnotationClaim, "") })
-		u.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonIdle)
-	},
+	"PinKept/ForAClaim": keptFor(ipam.AnnotationClaim),
+	"PinKept/ForAClass": keptFor(ipam.AnnotationClass),
 	"NotLoadBalancer/ClusterIP": func(u user) {
 		claim, svc := u.bound("web"), u.Service("lb", "web")
 		svc.Spec.Type = corev1.ServiceTypeClusterIP
-		u.Follow(u.warned(svc, ipam.ReasonNotLoadBalancer), "To attach it, set spec.type to LoadBalancer.", func() { u.Edit(svc, func() { svc.Spec.Type = corev1.ServiceTypeLoadBalancer }) })
+		message := u.warned(svc, ipam.ReasonNotLoadBalancer)
+		scenario.Mentions(u.t, message, "To attach it, set spec.type to LoadBalancer.")
+		u.Follow(message, "set spec.type to LoadBalancer", func() { u.Edit(svc, func() { svc.Spec.Type = corev1.ServiceTypeLoadBalancer }) })
 		u.AwaitAttached(svc, claim)
 	},
 	"NotLoadBalancer/WithAClass": func(u user) {
@@ -139,7 +91,8 @@ var ofServices = cases{
 	},
 	"FamilyMismatch/Other": func(u user) {
 		claim, svc := u.ofFamily(ipam.IPv6), u.Service("lb", "web")
-		u.Follow(u.warned(svc, ipam.ReasonFamilyMismatch), "create the Service again with spec.ipFamilyPolicy SingleStack and spec.ipFamilies [IPv6]", func() {
+		message := u.warned(svc, ipam.ReasonFamilyMismatch)
+		u.Follow(message, fmt.Sprintf("create the Service again with spec.ipFamilyPolicy SingleStack and spec.ipFamilies %v", claim.Spec.Family.Singles()), func() {
 			svc = u.again(svc, func(s *corev1.Service) {
 				s.Spec.IPFamilyPolicy, s.Spec.IPFamilies = new(corev1.IPFamilyPolicySingleStack), []corev1.IPFamily{corev1.IPv6Protocol}
 			})
@@ -150,20 +103,33 @@ var ofServices = cases{
 		claim, svc := u.ofFamily(ipam.Dual), u.Service("lb", "web")
 		u.Follow(u.warned(svc, ipam.ReasonFamilyMismatch), "set spec.ipFamilyPolicy to RequireDualStack", func() { u.setFamilies(svc, corev1.IPFamilyPolicyRequireDualStack) })
 		u.AwaitAttached(svc, claim)
+
+		second, six, four := u.Service("second", "six"), u.claim("six"), u.bound("four")
+		six.Spec.Family = ipam.IPv6
+		u.Bind(six)
+		u.Follow(u.warned(second, ipam.ReasonFamilyMismatch), "spec.ipFamilies is … and claim … is …: …, or name another claim", func() { u.Annotate(second, ipam.AnnotationClaim, four.Name) })
+		u.AwaitAttached(second, four)
 	},
 	"FamilyMismatch/More": func(u user) {
 		claim, svc := u.ofFamily(ipam.IPv4), u.Service("lb", "web")
 		svc.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyPreferDualStack)
-		u.Follow(u.warned(svc, ipam.ReasonFamilyMismatch), "set spec.ipFamilyPolicy to SingleStack and spec.ipFamilies to [IPv4]", func() {
+		u.Follow(u.warned(svc, ipam.ReasonFamilyMismatch), fmt.Sprintf("set spec.ipFamilyPolicy to SingleStack and spec.ipFamilies to %v", claim.Spec.Family.Singles()), func() {
 			u.setFamilies(svc, corev1.IPFamilyPolicySingleStack, corev1.IPv4Protocol)
 		})
 		u.AwaitAttached(svc, claim)
+
+		second, dual := u.Service("second", u.bound("four").Name), u.claim("dual")
+		second.Spec.IPFamilyPolicy, dual.Spec.Family = new(corev1.IPFamilyPolicyPreferDualStack), ipam.Dual
+		u.Follow(u.warned(second, ipam.ReasonFamilyMismatch), "or name a claim of family Dual", func() { u.Annotate(second, ipam.AnnotationClaim, u.Bind(dual).Name) })
+		u.AwaitAttached(second, dual)
 	},
 	"LoadBalancerClassMismatch": func(u user) {
 		claim, _ := u.onCloud(standin.Azure, nil)
 		svc := u.Service("lb", "web")
-		u.Follow(u.warned(svc, ipam.ReasonClassMismatch), `spec.loadBalancerClass "example.com/azure": create the Service again with that`, func() {
-			svc = u.again(svc, func(s *corev1.Service) { s.Spec.LoadBalancerClass = new("example.com/azure") })
+		u.warned(svc, ipam.ReasonClassMismatch)
+		events, right := u.described(claim, svc, ipam.ReasonClassMismatch, "kubectl describe on the Service names the right one"), standin.Azure.LoadBalancerClass
+		u.Follow(events, "spec.loadBalancerClass "+strconv.Quote(right)+": create the Service again with that", func() {
+			svc = u.again(svc, func(s *corev1.Service) { s.Spec.LoadBalancerClass = &right })
 		})
 		u.AwaitAttached(svc, claim)
 	},
@@ -171,9 +137,10 @@ var ofServices = cases{
 		claim, svc := u.bound("web"), u.Service("lb", "web")
 		svc.Annotations[scenario.MetalLBPin] = u.IP(1)
 		u.Smuggle(svc)
-		u.Follow(u.AwaitEvent(svc, ipam.ReasonPinConflict), fmt.Sprintf("annotation %s is %q, which contradicts the claim: remove it", scenario.MetalLBPin, u.IP(1)), func() {
-			u.Annotate(svc, scenario.MetalLBPin, "")
-		})
+		u.AwaitEvent(svc, ipam.ReasonPinConflict)
+		events := u.described(claim, svc, ipam.ReasonPinConflict, "another address or pool; kubectl describe on the Service names the field to remove")
+		scenario.Mentions(u.t, events, fmt.Sprintf("annotation %s is %q", scenario.MetalLBPin, u.IP(1)))
+		u.Follow(events, "which contradicts the claim: remove it", func() { u.Annotate(svc, scenario.MetalLBPin, "") })
 		u.AwaitAttached(svc, claim)
 	},
 	"PortConflict": func(u user) {
@@ -199,11 +166,14 @@ var ofServices = cases{
 	},
 	"ClaimListIncomplete": func(u user) {
 		claim, svc := u.onCloud(standin.AWS, map[string]any{"subnets": []string{"a", "b"}})
-		u.Follow(u.warned(svc, ipam.ReasonListIncomplete), "2 needed, 1 named: list that many in annotation "+ipam.AnnotationClaim, func() { u.Annotate(svc, ipam.AnnotationClaim, "web,more") })
-		u.Eventually(func() error {
-			return scenario.Diff("it says what to do", true, strings.Contains(scenario.Condition(claim, ipam.TypeAttached).Message, `"more", which the Service also names, is missing, not bound or on another Service: create it`))
-		}, claim)
-		u.Create(u.Claim("more"))
+		stray := u.Claim("stray")
+		stray.Spec.ClassName = u.Configure(standin.AWS.Class(u.Name+"-other", nil)).Name
+		u.Bind(stray)
+		message := u.warned(svc, ipam.ReasonListIncomplete)
+		scenario.Mentions(u.t, message, "2 needed, 1 named")
+		u.Follow(message, "list that many in annotation "+ipam.AnnotationClaim+", with commas between them", func() { u.Annotate(svc, ipam.AnnotationClaim, "web,stray") })
+		u.Follow(u.attachedSays(claim, "different"), "are of different classes: name claims of one class", func() { u.Annotate(svc, ipam.AnnotationClaim, "web,more") })
+		u.Follow(u.attachedSays(claim, `"more"`), "which the Service also names, is missing, not bound or on another Service: create it", func() { u.Create(u.Claim("more")) })
 		u.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonAttached)
 	},
 	"DetachUnsupported/Delete": keptOnGKE("Delete the Service,", func(u user, svc *corev1.Service) { u.Delete(svc) }),
@@ -216,8 +186,12 @@ var ofServices = cases{
 	"AddressConflict": func(u user) {
 		claim := u.bound("web")
 		svc := u.squat(claim)
-		u.Follow(u.AwaitEvent(svc, ipam.ReasonConflict), "if it has the address in spec.externalIPs, remove it there", func() { u.Edit(svc, func() { svc.Spec.ExternalIPs = nil }) })
+		u.Follow(u.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonAddressInUse).Message, "Ask an administrator, who can see which, to take it from that Service", func() {
+			scenario.Mentions(u.t, u.refused(u.Admin, "why "+claim.Status.Address), svc.Name)
+			u.Follow(u.AwaitEvent(svc, ipam.ReasonConflict), "if it has the address in spec.externalIPs, remove it there", func() { u.Admin.Edit(svc, func() { svc.Spec.ExternalIPs = nil }) })
+		})
 		u.AwaitEntry(scenario.EntryOf(claim), ipam.AddressBound)
+		u.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonIdle)
 	},
 	"AddressInUse": func(u user) {
 		claim, svc := u.bound("web"), u.Service("lb", "web")

@@ -21,17 +21,25 @@ func TestMain(m *testing.M) {
 // MetalLB adds an IPv6 address under PreferDualStack even here, if the pool has one.
 func TestPreferDualStack(t *testing.T) {
 	s := scenario.New(t)
-	class := s.Configure(s.Class(s.IP(1)))
-	claim, svc := s.Bind(s.Claim("web")), s.Service("lb", "web")
+	class := s.Configure(s.Class(s.Range(1, 2)))
+	claim, svc := s.Bind(s.Claim("web"), s.IP(1)), s.Service("lb", "web")
 	prefer := func() { svc.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyPreferDualStack) }
 	prefer()
 	s.Attach(svc, claim)
 	history := scenario.Record(s, svc)
 
 	s.Eventually(func() error { return scenario.Diff("the census", int64(1), class.Status.Observed.PreferDualStack) }, class)
-	s.Reconfigure(class, func() { class.Spec.Parameters = scenario.Addresses(s.IP(1), s.IP6(1)) })
-	scenario.Mentions(t, s.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonPreferDualStack).Message, "SingleStack")
-	s.Edit(svc, func() { svc.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicySingleStack) })
+	s.Reconfigure(class, func() { class.Spec.Parameters = scenario.Addresses(s.Range(1, 2), s.IP6(1)) })
+	single := func(svc *corev1.Service) {
+		s.Edit(svc, func() { svc.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicySingleStack) })
+	}
+	s.Follow(s.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonPreferDualStack).Message, "Set them to SingleStack, …They carry the label "+ipam.LabelClass+"="+class.Name, func() {
+		var them corev1.ServiceList
+		scenario.Must(t, s.Admin.Client.List(t.Context(), &them, client.MatchingLabels{ipam.LabelClass: class.Name}))
+		for i := range them.Items {
+			single(&them.Items[i])
+		}
+	})
 	s.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonConfigured)
 
 	s.Eventually(func() error {
@@ -41,4 +49,10 @@ func TestPreferDualStack(t *testing.T) {
 	})
 	scenario.Refused(t, s.TryEdit(svc, prefer), "ipam-families", "someone else's")
 	history.Never("the Service had anything but its address", func(svc *corev1.Service) bool { return scenario.HasIngress(svc, s.IP(1)) != nil })
+
+	other, late := s.Bind(s.Claim("other")), s.Service("late", "other")
+	late.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyPreferDualStack)
+	s.Create(late)
+	s.Follow(s.AwaitEvent(late, ipam.ReasonFamilyMismatch), "may add an address that is someone else's: set it to SingleStack", func() { single(late) })
+	s.AwaitAttached(late, other)
 }
