@@ -40,17 +40,8 @@ func (p *planner) planClaim(c *ipam.IPAddressClaim, raw *object) {
 		p.withheld[key] = true
 		p.problemf("Claim %s is being deleted: run this again once it is gone.", key)
 		return
-	case !replaced:
-	case live.Binding.State == binding.Bound && slices.Equal(live.Binding.Entries, b.Entries):
-		// It was made again with the same addresses, as by an import.
-		for _, name := range b.Entries {
-			p.settled[name] = true
-		}
-		p.expected.claims = append(p.expected.claims, c)
-		return
-	default:
-		p.withheld[key] = true
-		p.problemf("Claim %s was created anew, and does not hold %s: to get that back, delete the claim and run this again. %s.", key, p.label(b.Entries[0]), rules.MessageMadeAgain)
+	case replaced:
+		p.planReplaced(c, live)
 		return
 	}
 
@@ -58,7 +49,7 @@ func (p *planner) planClaim(c *ipam.IPAddressClaim, raw *object) {
 	for _, name := range b.Entries {
 		if obstacle := p.planEntryOf(c, name); obstacle != "" {
 			whole = false
-			p.problemf("Claim %s is without %s: %s.", key, p.label(name), obstacle)
+			p.problemf("Claim %s is without %s: %s. To get another address instead, delete the claim and create it from its own manifest.", key, p.label(name), obstacle)
 		}
 	}
 	if whole {
@@ -66,32 +57,94 @@ func (p *planner) planClaim(c *ipam.IPAddressClaim, raw *object) {
 	}
 }
 
+// planReplaced deals with a new claim of the saved one's name. Its deletion gives up
+// its own addresses, so that is advised only if the saved ones would then come back.
+func (p *planner) planReplaced(c *ipam.IPAddressClaim, live *view.Claim) {
+	key, entries := view.KeyOf(c), binding.Of(c).Entries
+	lacking := slices.DeleteFunc(slices.Clone(entries), func(name string) bool {
+		return live.Binding.State == binding.Bound && slices.ContainsFunc(live.Binding.Entries, func(held string) bool { return p.label(held) == p.label(name) })
+	})
+	if len(lacking) == 0 {
+		// It was made again with the same addresses, as by an import.
+		for _, name := range entries {
+			p.settled[name] = true
+		}
+		p.expected.claims = append(p.expected.claims, live.IPAddressClaim)
+		return
+	}
+	p.withheld[key] = true
+	for _, name := range lacking {
+		if obstacle := cmp.Or(p.obstacle(c, name), cloudDoubt(p.knownEntry(name))); obstacle != "" {
+			p.problemf("Claim %s was created anew, and deleting it may not get %s back: %s.", key, p.label(name), obstacle)
+			return
+		}
+	}
+	p.problemf("Claim %s was created anew, and does not hold %s: to get that back, delete the claim and run this again. %s.", key, p.label(lacking[0]), rules.MessageMadeAgain)
+}
+
+// cloudDoubt is "" unless the entry is a cloud's, and that may no longer have the address.
+func cloudDoubt(e *ipam.IPAddress) string {
+	switch phase := cmp.Or(e.Status.Phase, ipam.AddressPending); {
+	case phase == ipam.AddressLost:
+		return "the cloud no longer has it"
+	case phase == ipam.AddressPending && e.CloudHandle() != "":
+		return "the cloud has yet to say whether it still has it. Run this again to find out"
+	default:
+		return ""
+	}
+}
+
 // planEntryOf gets one entry to its claim, or says what is in the way.
 func (p *planner) planEntryOf(c *ipam.IPAddressClaim, name string) (obstacle string) {
 	saved, live := p.savedEntries[name], p.view.Entry(name)
-	owner := &ipam.ClaimReference{Namespace: c.Namespace, Name: c.Name}
-	switch {
-	case live == nil && saved == nil:
-		return "the backup has no such entry. Write IPAddress " + name + " again, pre-bound to the claim"
-	case live == nil && !wasOf(c, saved):
-		obstacle = "the claim had lost it before the backup. See: kubectl ipam why address/" + name
-	case live == nil:
-		if obstacle = p.inUse(saved, owner); obstacle == "" {
-			p.createHeld(name)
-			p.owners[name] = owner
-		}
-	case live.DeletionTimestamp == nil && (binding.Of(c).Holds(c, live) || preBoundTo(c, live)):
-	default:
-		r := entryReturn{name: name, claim: c, saved: saved}
-		if obstacle = cmp.Or(r.obstacle(live), p.inUse(live, owner)); obstacle == "" {
-			p.returns = append(p.returns, r)
-			p.owners[name] = owner
-		}
-	}
-	if obstacle != "" {
+	switch obstacle = p.obstacle(c, name); {
+	case obstacle != "" && live == nil && saved == nil:
+		// An entry that nobody has a record of is nobody else's, so the claim's Services keep their pins.
+	case obstacle != "":
 		p.withheld[view.KeyOf(c)] = true
+	case live == nil && wasOf(c, saved):
+		p.createHeld(name)
+		p.owners[name] = ownerOf(c)
+	case live != nil && !isFor(c, live):
+		p.returns = append(p.returns, entryReturn{name: name, claim: c, saved: saved})
+		p.owners[name] = ownerOf(c)
 	}
 	return obstacle
+}
+
+// obstacle says why a saved claim cannot have one of its entries, and what to do.
+func (p *planner) obstacle(c *ipam.IPAddressClaim, name string) string {
+	saved, live := p.savedEntries[name], p.view.Entry(name)
+	r, e := entryReturn{name: name, claim: c, saved: saved}, cmp.Or(live, saved)
+	writeAgain := "Write IPAddress " + name + " again, pre-bound to the claim"
+	switch {
+	case e == nil:
+		return "the backup has no such entry. " + writeAgain
+	case live != nil && isFor(c, live):
+		return ""
+	}
+	switch twins := p.view.Twins(e); {
+	case len(twins) > 0 && live == nil:
+		return fmt.Sprintf("IPAddress %s is the same address by now. %s", twins[0].Name, r.underNewClaim(twins[0]))
+	case len(twins) > 0:
+		return fmt.Sprintf("IPAddress %s is a second entry for it. See 'kubectl ipam why address/%[1]s', and then run this again", twins[0].Name)
+	case live == nil && (wasOf(c, saved) || preBoundTo(c, saved)):
+		return p.inUse(e, ownerOf(c))
+	case live == nil && !p.isSpare(saved):
+		return "the claim had lost it before the backup. " + writeAgain
+	default:
+		// A spare entry comes back as it was saved.
+		return cmp.Or(r.obstacle(e), p.inUse(e, ownerOf(c)))
+	}
+}
+
+func ownerOf(c *ipam.IPAddressClaim) *ipam.ClaimReference {
+	return &ipam.ClaimReference{Namespace: c.Namespace, Name: c.Name}
+}
+
+// isFor reports whether the claim holds an entry, or will take it with no help.
+func isFor(c *ipam.IPAddressClaim, e *ipam.IPAddress) bool {
+	return e.DeletionTimestamp == nil && (binding.Of(c).Holds(c, e) || preBoundTo(c, e))
 }
 
 // wasOf reports whether an entry, which may be nil, is held or was last held under the claim's binding.
@@ -106,7 +159,7 @@ func preBoundTo(c *ipam.IPAddressClaim, e *ipam.IPAddress) bool {
 // inUse says who has an entry's address by now, other than the owner, which may be nil.
 func (p *planner) inUse(e *ipam.IPAddress, owner *ipam.ClaimReference) string {
 	if twins := p.view.Twins(e); len(twins) > 0 {
-		return fmt.Sprintf("IPAddress %s is the same address by now. See: kubectl ipam why address/%[1]s", twins[0].Name)
+		return fmt.Sprintf("IPAddress %s is the same address by now", twins[0].Name)
 	}
 	for _, s := range p.view.Users(e) {
 		if owner == nil || !s.Names(owner.Namespace, owner.Name) {

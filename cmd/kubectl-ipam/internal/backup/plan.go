@@ -93,10 +93,11 @@ func NewPlan(b *Backup, live *state.State, namespace string) (*Plan, error) {
 
 func (p *planner) covers(namespace string) bool { return p.only == "" || p.only == namespace }
 
-// coversEntry leaves a namespace's Released entries out, since they are no longer its own.
-func (p *planner) coversEntry(e *ipam.IPAddress) bool {
+// isSpare reports whether an entry is restored even if no bound claim has it. An Unclaimed
+// entry follows its Service, which no backup has, and a Released one is no longer its namespace's.
+func (p *planner) isSpare(e *ipam.IPAddress) bool {
 	ref := e.Spec.ClaimRef
-	return p.only == "" || ref != nil && !ref.Released() && ref.Namespace == p.only
+	return !e.Spec.Unclaimed && (p.only == "" || ref != nil && !ref.Released() && ref.Namespace == p.only)
 }
 
 func (p *planner) problemf(format string, args ...any) {
@@ -164,8 +165,7 @@ func (p *planner) planClasses() error {
 
 // planSpareEntry brings back an entry that no bound claim of the backup has.
 func (p *planner) planSpareEntry(e *ipam.IPAddress) {
-	// An Unclaimed entry follows its Service, which no backup has.
-	if p.settled[e.Name] || !p.coversEntry(e) || e.Spec.Unclaimed {
+	if p.settled[e.Name] || !p.isSpare(e) {
 		return
 	}
 	if p.view.Entry(e.Name) == nil {

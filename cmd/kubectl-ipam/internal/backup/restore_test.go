@@ -23,10 +23,10 @@ func withToken(token string) func(*ipam.IPAddress) {
 }
 
 // anew is a claim of the saved one's name, with a binding of its own.
-func anew(address string) *ipam.IPAddressClaim {
+func anew(address string, moreEntries ...string) *ipam.IPAddressClaim {
 	c := f.Claim("web", address)
 	b := binding.Of(c)
-	b.Token = "new"
+	b.Token, b.Entries = "new", append(b.Entries, moreEntries...)
 	return f.Annotated(c, ipam.AnnotationBinding, b.String())
 }
 
@@ -121,9 +121,13 @@ func TestRestore(t *testing.T) {
 		},
 		"ClaimMadeAnew":            {live: emptied(released(), anew("203.0.113.8")), problems: []string{"created anew", leftOut}},
 		"ClaimMadeAnewWithNoEntry": {live: emptied(anew("203.0.113.8")), writes: []string{createEntry}, problems: []string{"created anew", leftOut}},
-		"ClaimDeleting":            {live: emptied(released(), deleting(web())), problems: []string{"being deleted", leftOut}},
-		"AddressMoved":             {live: emptied(held(), web(), pinned("green")), problems: []string{"Service shop/green has " + address}},
-		"ServiceDetached":          {live: emptied(held(), web(), f.Service("lb")), problems: []string{"kubectl ipam attach web lb -n shop"}},
+		"ClaimMadeAnewInVain": {
+			live: emptied(f.Entry(address, ipam.AddressBound, "other/db"), anew("203.0.113.8")), problems: []string{"may not get " + address + " back: claim other/db holds it", leftOut},
+		},
+		"ClaimMadeAnewAndGrown": {live: emptied(f.With(held(), withToken("new")), anew(address, "ip-2001-db8--7"), pinned("lb"))},
+		"ClaimDeleting":         {live: emptied(released(), deleting(web())), problems: []string{"being deleted", leftOut}},
+		"AddressMoved":          {live: emptied(held(), web(), pinned("green")), problems: []string{"Service shop/green has " + address}},
+		"ServiceDetached":       {live: emptied(held(), web(), f.Service("lb")), problems: []string{"kubectl ipam attach web lb -n shop"}},
 		"BackupLacksTheEntry": {
 			saved: emptied(web(), pinned("lb")), live: emptied(),
 			writes: []string{createClaim, createService}, problems: []string{"Write IPAddress " + entry + " again"},
@@ -131,6 +135,10 @@ func TestRestore(t *testing.T) {
 		"LostBeforeTheBackup": {
 			saved: emptied(web(), f.Entry(address, ipam.AddressAvailable, "")), live: emptied(f.Entry(address, ipam.AddressAvailable, "")),
 			writes: []string{createClaim}, problems: []string{"lost it before the backup"},
+		},
+		"LostBeforeTheBackupOfALostCluster": {
+			saved: emptied(web(), f.Entry(address, ipam.AddressAvailable, "")), live: emptied(),
+			writes: []string{createEntry, createClaim}, problems: []string{"pre-bind IPAddress " + entry},
 		},
 		"PinWithNoClaim": {
 			saved: emptied(pinned("lb")), live: emptied(f.Entry(address, ipam.AddressBound, "other/db")),
