@@ -31,11 +31,15 @@ const DefaultMaxMiB = 256
 func (b *Backup) Save(path string) error {
 	// A scheduled backup may run in a new cluster before anyone has restored it.
 	if len(b.Entries) == 0 {
+		var has string
 		switch last, err := loadFile(path, DefaultMaxMiB); {
 		case errors.Is(err, saved.ErrTooLarge):
-			return fmt.Errorf("%w: the cluster has no entries, and %s is too large to be without them: restore it, or back up to another file", ErrRefused, path)
+			has = "is too large to be without them"
 		case err == nil && len(last.Entries) > 0:
-			return fmt.Errorf("%w: the cluster has no entries, and %s has %d: restore it, or back up to another file", ErrRefused, path, len(last.Entries))
+			has = fmt.Sprint("has ", len(last.Entries))
+		}
+		if has != "" {
+			return fmt.Errorf("%w: the cluster has no entries, and %s %s: restore it, or back up to another file", ErrRefused, path, has)
 		}
 	}
 	var data bytes.Buffer
