@@ -91,7 +91,12 @@ func (r *Reclass) checkClaim(v *view.View, e *ipam.IPAddress, labels func(string
 	key := e.Spec.ClaimRef.Key()
 	c := v.Claim(key)
 	if c == nil || c.Status.Phase != ipam.ClaimBound || !c.Binding.Holds(c.IPAddressClaim, e) || !slices.Contains(c.Binding.Entries, e.Name) {
-		return fmt.Errorf("its claim %s is missing or not Bound: see kubectl ipam why address/%s", key, e.Spec.Address)
+		// Of an address that is out of its ranges, as one is before a move, why tells only that.
+		conditions := e.Status.Conditions
+		if c != nil && c.Binding.Holds(c.IPAddressClaim, e) {
+			conditions = c.Status.Conditions
+		}
+		return fmt.Errorf("its claim %s is missing or not Bound. %s", key, state.Condition(conditions, ipam.TypeBound).Message)
 	}
 	if left := r.leftBehind(v, c.Binding.Entries); left != "" {
 		return fmt.Errorf("claim %s also holds %s: name both addresses", key, left)

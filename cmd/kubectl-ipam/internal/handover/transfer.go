@@ -68,7 +68,7 @@ func (a Admin) lackOfTransfer(ctx context.Context, t *Transfer) (string, error) 
 	switch err := a.Client.Get(ctx, client.ObjectKeyFromObject(t.target), c); {
 	case err != nil, t.shownBy(c):
 		return "", err
-	case len(c.Status.Addresses) > 0:
+	case len(c.Status.Addresses) > 0 && !t.listedBy(c):
 		return "", fmt.Errorf("%w: claim %s has bound %s meanwhile: delete that claim. %s", verbs.ErrStuck, t.to, c.Status.Address, rules.MessageMadeAgain)
 	}
 	for _, planned := range t.entries {

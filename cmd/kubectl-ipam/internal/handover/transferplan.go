@@ -79,8 +79,10 @@ func (t *Transfer) findEntries(st *state.State, address netip.Addr) error {
 		switch ref := named.Spec.ClaimRef; {
 		case ref != nil && !ref.Released() && ref.Key() == t.to && ref.TransferredFrom != "":
 			t.from = ref.TransferredFrom
+		case named.Spec.Unclaimed:
+			return refuse("a Service has %s with no claim, so it has to be imported first: see kubectl ipam why address/%[1]s", address)
 		case ref == nil, ref.PreBound(), ref.Abandoned:
-			return refuse("no claim holds %s or has released it: to keep it for a claim, write that claim in spec.claimRef of IPAddress %s", address, named.Name)
+			return refuse("no claim holds %s or has released it: to keep it for a claim, clear spec.claimRef of IPAddress %s if it is set, and then write that claim there", address, named.Name)
 		default:
 			t.from = ref.Key()
 		}
@@ -143,6 +145,14 @@ func (t *Transfer) shownBy(c *ipam.IPAddressClaim) bool {
 	})
 }
 
+// listedBy reports whether the claim is bound to all of the entries, which it may have lost.
+func (t *Transfer) listedBy(c *ipam.IPAddressClaim) bool {
+	b := binding.Of(c)
+	return b.State == binding.Bound && !slices.ContainsFunc(t.entries, func(e *ipam.IPAddress) bool {
+		return e.Spec.ClassName != b.Class || !slices.Contains(b.Entries, e.Name)
+	})
+}
+
 func (t *Transfer) checkSource(e *ipam.IPAddress) error {
 	switch c := t.source; {
 	case t.from == t.to:
@@ -178,11 +188,14 @@ func (t *Transfer) planTarget(to types.NamespacedName) error {
 	switch b := binding.Of(c); {
 	case c.DeletionTimestamp != nil:
 		return refuse("claim %s is being deleted: wait for it to go", t.to)
+	case t.listedBy(c):
+		// A Lost claim takes back an entry that is pre-bound to it.
+		return nil
 	case b.State != "" && !slices.Contains(b.Entries, t.entries[0].Name):
 		return refuse("claim %s has another address: choose another name, or delete that claim first. %s", t.to, rules.MessageMadeAgain)
 	case cmp.Or(c.Status.ClassName, c.Spec.ClassName) != want.ClassName, cmp.Or(c.Spec.Family, ipam.IPv4) != want.Family, !takesAny && !requestsAll:
-		return refuse("claim %s would not bind %s: delete it, or create it with className %s, family %s and requestedAddresses %v",
-			t.to, addressText(t.entries), want.ClassName, want.Family, want.Requested())
+		return refuse("claim %s would not bind %s: delete it, or create it with className %s, family %s and requestedAddresses %v. %s",
+			t.to, addressText(t.entries), want.ClassName, want.Family, want.Requested(), rules.MessageMadeAgain)
 	default:
 		return nil
 	}
@@ -200,8 +213,12 @@ func (t *Transfer) checkClass(st *state.State, now time.Time) error {
 	}
 	for _, e := range t.entries {
 		switch ref := e.Spec.ClaimRef; {
-		case e.Status.Phase == ipam.AddressLost, e.DeletionTimestamp != nil, e.Spec.ClassName != name, e.Spec.ReclassTo != "":
-			return refuse("IPAddress %s is Lost, is being deleted or is changing its class: see kubectl ipam why address/%s", e.Name, e.Spec.Address)
+		case e.DeletionTimestamp != nil:
+			return refuse("IPAddress %s is being deleted, and it is too late to keep it", e.Name)
+		case e.Status.Phase == ipam.AddressLost:
+			return refuse("IPAddress %s is Lost: see kubectl ipam why address/%s", e.Name, e.Spec.Address)
+		case e.Spec.ClassName != name, e.Spec.ReclassTo != "":
+			return refuse("%s is changing its class. To finish that first: kubectl ipam reclass %s --to %s", e.Spec.Address, addressText(t.entries), cmp.Or(e.Spec.ReclassTo, e.Spec.ClassName))
 		case state.Condition(e.Status.Conditions, ipam.TypeSafe).Status == metav1.ConditionFalse:
 			return refuse("%s is harmful, so no other claim would be given it: see kubectl ipam why address/%[1]s", e.Spec.Address)
 		case ref.Released() && cmp.Or(ref.TransferTo, t.to) != t.to:
