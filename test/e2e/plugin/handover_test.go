@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/test/advice"
 	"ipam.cozystack.io/configuration-ipam/test/scenario"
 )
 
@@ -83,16 +84,19 @@ func TestATransferThatCannotWorkChangesNothing(t *testing.T) {
 	s.Eventually(func() error { return scenario.Diff("kinds that the quota counts", 1, len(quota.Status.Used)) }, quota)
 	transfer := "transfer " + s.Namespace + "/web "
 
-	admin.run(transfer+"web", misused, "NAMESPACE/CLAIM")
+	unnamed := admin.run(transfer+"web", misused)
 	admin.run(transfer+"nowhere/web --yes", problem, "namespace nowhere does not exist")
-	admin.typing("n\n").run(transfer+s.Namespace+"/new", failed, "will be deleted", "nothing was transferred")
+	var unanswered result
+	s.Follow(unnamed.stderr, "does not name a claim: write NAMESPACE/CLAIM", func() {
+		unanswered = admin.typing("n\n").run(transfer+s.Namespace+"/new", failed, "will be deleted")
+	})
 	admin.run(transfer+other.Namespace+"/web --yes", failed, "exceeded quota")
 	shell{t: t, actor: s.Actor}.run(transfer+s.Namespace+"/new --yes", failed, "forbidden")
 	s.Admin.Get(claim, entry)
 	scenario.Equal(t, "the entry's mark", "", entry.Spec.ClaimRef.TransferTo)
 	scenario.Must(t, s.Absent(s.Claim("new")))
 
-	admin.typing("y\n").run(transfer+s.Namespace+"/new", done, "holds "+s.IP(1))
+	s.Follow(unanswered.stderr, "nothing was transferred: answer y", func() { admin.typing("y\n").run(transfer+s.Namespace+"/new", done, "holds "+s.IP(1)) })
 }
 
 func TestAReclassThatIsKilledAtAnyStepIsFinishedByTheNext(t *testing.T) {
@@ -124,10 +128,13 @@ func reclassAndBack(t *testing.T, policy ipam.ReclaimPolicy) {
 
 	admin.run(both+next.Name, problem, "still in the ranges", "spec.parameters.exclude")
 	s.Reconfigure(old, func() { old.Spec.Parameters = scenario.Addresses(s.IP(2)) })
-	admin.run("reclass "+s.IP(1)+" --to "+next.Name, problem, "name both addresses")
 	s.Annotate(svc, ipam.AnnotationClaim, "typo")
-	admin.run(both+next.Name, problem, "names another claim")
-	s.Annotate(svc, ipam.AnnotationClaim, claim.Name)
+	var kept string
+	s.Follow(admin.run("reclass "+s.IP(1)+" --to "+next.Name, problem).stderr, "also holds …: name both addresses", func() { kept = admin.run(both+next.Name, problem).stderr })
+	s.Follow(kept, "and would lose it: see kubectl ipam why service/", func() {
+		answer := admin.run(advice.Command(t, kept, "see kubectl ipam"), problem)
+		s.Follow(answer.stdout, "Correct the annotation", func() { s.Annotate(svc, ipam.AnnotationClaim, claim.Name) })
+	})
 	s.Provider().Annotate(svc, "metallb.io/address-pool", "ipam-"+old.Name)
 	admin.run(both+next.Name, problem, "would lose it", "metallb.io/address-pool")
 	s.Provider().Annotate(svc, "metallb.io/address-pool", "")
@@ -138,6 +145,11 @@ func reclassAndBack(t *testing.T, policy ipam.ReclaimPolicy) {
 	for i, to := range []string{next.Name, old.Name} {
 		scenario.Equal(t, "killed", true, s.Admin.RunCutOff(int32(i+1), strings.Fields(both+to)...))
 		began := time.Now()
+		if transfer := "transfer " + s.IP(1) + " " + s.Namespace + "/other"; i == 0 {
+			halfway := admin.run(transfer, problem).stderr
+			s.Follow(halfway, "is changing its class. To finish that first:", func() { admin.run(advice.Command(t, halfway, "first: kubectl ipam"), done) })
+			admin.typing("n\n").run(transfer, failed, "Transfer it?")
+		}
 		admin.run(both+to, done, "Class "+to+" has")
 		t.Logf("the move took %s", time.Since(began))
 		s.Get(claim, svc)
@@ -162,7 +174,7 @@ func TestAReclassInAnExistingPoolInterruptsNothing(t *testing.T) {
 		c.Name, c.Spec.Parameters = name, scenario.Parameters(map[string]any{"existingPool": s.Name, "exclude": []string{excluded}})
 		return s.Configure(c)
 	}
-	class(s.Name, s.IP(2))
+	old := class(s.Name, s.IP(2))
 	next := class(s.Name+"-next", s.IP(1))
 	claim := s.Bind(s.Claim("web"), s.IP(1))
 	svc := s.Attach(s.Service("lb", "web"), claim)
@@ -171,5 +183,25 @@ func TestAReclassInAnExistingPoolInterruptsNothing(t *testing.T) {
 	shell{t: t, actor: s.Admin}.run("reclass "+s.IP(1)+" --to "+next.Name, done, "No Service is interrupted")
 	s.Edit(claim, func() { claim.Spec.ClassName = next.Name })
 	s.AwaitEntry(s.Entry(s.IP(1)), ipam.AddressBound)
+
+	// The pool's other address goes to a plain Service, and the ranges decide its class.
+	admin, plain, entry := shell{t: t, actor: s.Admin}, s.Service("plain", ""), s.Entry(s.IP(2))
+	s.Create(plain)
+	s.AwaitEntry(entry, ipam.AddressUnclaimed)
+	s.Follow(admin.run("reclass "+s.IP(2)+" --to "+old.Name, problem).stderr, "so it follows the ranges: move it from the ranges of class … to those of class", func() {
+		s.Reconfigure(next, func() {
+			next.Spec.Parameters = scenario.Parameters(map[string]any{"existingPool": s.Name, "exclude": []string{s.Range(1, 2)}})
+		})
+		s.Reconfigure(old, func() { old.Spec.Parameters = scenario.Parameters(map[string]any{"existingPool": s.Name}) })
+	})
+	s.Eventually(func() error { return scenario.Diff("the entry's class", old.Name, entry.Spec.ClassName) }, entry)
+	s.AwaitEntry(entry, ipam.AddressUnclaimed)
+	transfer := "transfer " + s.IP(2) + " " + s.Namespace + "/new"
+	unclaimed := admin.run(transfer, problem).stderr
+	s.Follow(unclaimed, "so it has to be imported first: see kubectl ipam why address/", func() {
+		answer := admin.run(advice.Command(t, unclaimed, "see kubectl ipam"), done)
+		admin.run(advice.Command(t, answer.stdout, "To keep it: kubectl ipam"), done)
+	})
+	admin.typing("n\n").run(transfer, failed, "Transfer it?")
 	versions.Never("the Service lost its address", func(v *corev1.Service) bool { return scenario.HasIngress(v, s.IP(1)) != nil })
 }

@@ -14,6 +14,7 @@ import (
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/internal/crossplane"
 	"ipam.cozystack.io/configuration-ipam/internal/tools"
+	"ipam.cozystack.io/configuration-ipam/test/advice"
 	"ipam.cozystack.io/configuration-ipam/test/controlplane"
 	"ipam.cozystack.io/configuration-ipam/test/scenario"
 )
@@ -52,10 +53,14 @@ func TestRecoverAfterThePoolIsGone(t *testing.T) {
 	late := s.Claim("late")
 	s.Create(late)
 	s.AwaitClaim(late, ipam.ClaimPending, ipam.ReasonClassDeleting)
-	admin.run("why class/"+s.Name, problem, "kubectl ipam recover "+s.Name)
+	transfer := "transfer --yes " + s.IP(2) + " " + s.Namespace + "/next"
+	refusal := admin.run(transfer, problem).stderr
 	tenant.run("recover "+s.Name, failed, "forbidden")
 
-	admin.run("recover "+s.Name, done, "is back")
+	s.Follow(refusal, "binds no claims now: see kubectl ipam why class/", func() {
+		admin.run(advice.Command(t, refusal, "see kubectl ipam"), problem, "kubectl ipam recover "+s.Name)
+		admin.run("recover "+s.Name, done, "is back")
+	})
 	after := s.Class()
 	s.Admin.Get(after)
 	scenario.Equal(t, "spec", before.Spec, after.Spec)
@@ -67,6 +72,7 @@ func TestRecoverAfterThePoolIsGone(t *testing.T) {
 	s.AwaitBound(late, s.IP(3))
 	s.AwaitAttached(svc, web)
 	s.Attach(s.Service("second", "late"), late)
+	admin.run(transfer, done)
 	services.Never("the Service had another address", func(v *corev1.Service) bool {
 		return len(scenario.IngressOf(v)) > 0 && scenario.HasIngress(v, s.IP(1)) != nil
 	})

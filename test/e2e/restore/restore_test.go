@@ -73,7 +73,7 @@ func TestEveryClaimGetsItsAddressBack(t *testing.T) {
 	system := namespace(ipam.SystemNamespace)
 	r.Admin.Get(system)
 	scenario.Equal(t, "the saved line of the allowlist", meshLine, system.Annotations[meshKey])
-	r.giveBack(t)
+	r.Follow(out, "Write IPAddress … again, pre-bound to the claim", func() { r.giveBack(t) })
 	r.restoreInEveryOrder(t, steps)
 
 	same := func() error { return scenario.Diff("the cluster", before, look(t, r.Scenario)) }

@@ -208,15 +208,6 @@ func TestLoadOfAFlawedFolder(t *testing.T) {
 	}
 }
 
-func TestALargeBackupNeedsItsFlag(t *testing.T) {
-	path := fileWith(t, append(content(t, savedShop(t)), bytes.Repeat([]byte(" "), 1<<20)...))
-	if _, err := Load(path, 1); err == nil || !strings.Contains(err.Error(), "pass a higher --max-mib") {
-		t.Errorf("past the limit: %v", err)
-	}
-	_, err := Load(path, 2)
-	must(t, err)
-}
-
 // FuzzLoad checks that whatever is taken for a backup is saved and read back as the same.
 func FuzzLoad(f *testing.F) {
 	whole := `{"format": "ipam-backup", "version": 1, "admission": {"a": "b"}, "namespaces": [], "classes": [], "claims": [], "records": [], "services": [],

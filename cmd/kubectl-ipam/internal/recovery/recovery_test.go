@@ -3,6 +3,7 @@ package recovery
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -22,6 +23,7 @@ import (
 	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/cluster"
 	f "ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/fixture"
 	"ipam.cozystack.io/configuration-ipam/internal/crossplane"
+	"ipam.cozystack.io/configuration-ipam/test/advice"
 )
 
 const wantManifest = `apiVersion: ipam.cozystack.io/v1alpha1
@@ -188,6 +190,21 @@ func TestRecover(t *testing.T) {
 				t.Errorf("class: -want, +got:\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestRecoverOnceTheCollectorRuns(t *testing.T) {
+	s := &server{class: named("public"), before: deny("")}
+	s.class.SetDeletionTimestamp(new(metav1.Unix(1, 0)))
+	s.class.SetFinalizers([]string{ipam.FinalizerInUse, metav1.FinalizerOrphanDependents})
+	s.class.SetUID("old")
+	a := Admin{Client: s, Poll: time.Millisecond, StepTimeout: 10 * time.Millisecond}
+	advice.Follow(t, fmt.Sprint(a.Recover(t.Context(), "public")), "No address is affected. Check that the garbage collector runs, and run this again", func() {
+		s.class.SetFinalizers([]string{ipam.FinalizerInUse})
+	})
+	a.StepTimeout = time.Minute
+	if err := a.Recover(t.Context(), "public"); err != nil || s.class.GetDeletionTimestamp() != nil {
+		t.Errorf("got %v, and class %v", err, s.class)
 	}
 }
 
