@@ -64,7 +64,7 @@ func TestParametersAreCorrectedAsTheirMessagesSay(t *testing.T) {
 		}},
 		"Subnet": {"purelb", some + "localSubnets: [192.0.2.7]", []string{"write the nodes' subnet as a CIDR, such as 192.0.2.0/24", "192.0.2.7", "192.0.2.0/24"}},
 
-		"AzureTag": {"azure", "location: a, resourceGroupName: b, tags: {'<a>%&\\?/': c}", []string{`leave out < > % & \ ? and /`, `<a>%&\?/`, "a"}},
+		"AzureTag": {"azure", "location: a, resourceGroupName: b, tags: {'<a>%&\\?/': c}", []string{`leave out < > … & \ ? and /`, `<a>%&\?/`, "a"}},
 		"GoogleLabel": {"gcp", "tags: {1st.Team: " + long + "}", []string{
 			"spec.parameters.… is required: set it, for example to …", "tags", "region: europe-west1, tags",
 			"use at most 63 lower-case letters, digits, dashes and underscores", ".Team: a", "_team: ",

@@ -60,7 +60,7 @@ func TestADeniedReleaseShowsOnTheClaim(t *testing.T) {
 	awaitTrouble(s, claim, ipam.TypeAttached, ipam.ReasonWriteFailed, denial)
 	awaitMetric(t, s, "ipam_unattached_claims", ipam.ReasonWriteFailed, 1)
 
-	s.Follow(scenario.Condition(claim, ipam.TypeAttached).Message, "its release is refused, and is tried again. Ask an administrator to allow it", lift)
+	s.Follow(s.Plugin("why claim/"+claim.Name, 4, denial), "its release is refused, and is tried again. Ask an administrator to allow it", lift)
 	s.AwaitGone(claim)
 	s.AwaitEntry(s.Entry(s.IP(1)), ipam.AddressReleased)
 }

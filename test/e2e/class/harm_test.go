@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/test/advice"
 	"ipam.cozystack.io/configuration-ipam/test/scenario"
 )
 
@@ -116,7 +117,11 @@ func TestAnAdvertisementThatCannotBeRepaired(t *testing.T) {
 	s.Create(second)
 	awaitTrouble(s, second, ipam.TypeBound, ipam.ReasonClassNotReady, "gone or disabled")
 
-	lift()
+	// The tenant's why quotes the command that ends the second claim's message.
+	command := advice.Command(t, s.Plugin("why second", 3), "Ask an administrator to run: kubectl ipam")
+	s.Follow(s.Plugin("why web", 3), "An admin should run: kubectl ipam why class/", func() {
+		s.Follow(s.Admin.Plugin(command, 3, denial), "or remove the cause", lift)
+	})
 	s.AwaitBound(second, s.IP(2))
 	s.Admin.Get(b.object(s, b.l2))
 	stayed()

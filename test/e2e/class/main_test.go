@@ -26,7 +26,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	scenario.Main(m, controlplane.Options{Backends: []string{controlplane.MetalLB, controlplane.Cilium}})
+	scenario.Main(m, controlplane.Options{Backends: []string{controlplane.MetalLB, controlplane.Cilium}}, scenario.InstallPlugin)
 }
 
 type values = map[string]any

@@ -4,18 +4,21 @@
 package singlestack
 
 import (
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/test/advice"
 	"ipam.cozystack.io/configuration-ipam/test/controlplane"
+	"ipam.cozystack.io/configuration-ipam/test/runbook"
 	"ipam.cozystack.io/configuration-ipam/test/scenario"
 )
 
 func TestMain(m *testing.M) {
-	scenario.Main(m, controlplane.Options{Args: map[string][]string{controlplane.APIServer: {"--service-cluster-ip-range=10.96.0.0/16"}}})
+	scenario.Main(m, controlplane.Options{Args: map[string][]string{controlplane.APIServer: {"--service-cluster-ip-range=10.96.0.0/16"}}}, scenario.InstallPlugin)
 }
 
 // MetalLB adds an IPv6 address under PreferDualStack even here, if the pool has one.
@@ -34,11 +37,12 @@ func TestPreferDualStack(t *testing.T) {
 		s.Edit(svc, func() { svc.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicySingleStack) })
 	}
 	s.Follow(s.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonPreferDualStack).Message, "Set them to SingleStack, …They carry the label "+ipam.LabelClass+"="+class.Name, func() {
-		var them corev1.ServiceList
-		scenario.Must(t, s.Admin.Client.List(t.Context(), &them, client.MatchingLabels{ipam.LabelClass: class.Name}))
-		for i := range them.Items {
-			single(&them.Items[i])
-		}
+		answer := s.Admin.Plugin("why class/"+class.Name, 3)
+		s.Follow(answer, "To find them: kubectl get services -A -l", func() {
+			table := strings.Fields(runbook.NewShell(t).Run(t, advice.Command(t, answer, "To find them:")))
+			scenario.Equal(t, "the Services", []string{"NAMESPACE", "NAME", "POLICY", s.Namespace, svc.Name, "PreferDualStack"}, table)
+		})
+		single(svc)
 	})
 	s.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonConfigured)
 

@@ -91,7 +91,6 @@ func (r *Reclass) checkClaim(v *view.View, e *ipam.IPAddress, labels func(string
 	key := e.Spec.ClaimRef.Key()
 	c := v.Claim(key)
 	if c == nil || c.Status.Phase != ipam.ClaimBound || !c.Binding.Holds(c.IPAddressClaim, e) || !slices.Contains(c.Binding.Entries, e.Name) {
-		// Of an address that is out of its ranges, as one is before a move, why tells only that.
 		conditions := e.Status.Conditions
 		if c != nil && c.Binding.Holds(c.IPAddressClaim, e) {
 			conditions = c.Status.Conditions

@@ -190,10 +190,14 @@ func checkNotKept(st *state.State, claim string, chosen func(string) bool) error
 
 func keptRemedy(s *binding.Service) string {
 	command := annotate(s, "")
+	if s.Annotations[ipam.AnnotationClass] != "" {
+		// It would name a claim in the other's place.
+		command += " " + ipam.AnnotationClass + "-"
+	}
 	if o := gateway.Local(s.Service); o != nil {
 		command = patchGateway(o, "")
 	}
-	return fmt.Sprintf("It keeps it until %s, which it names now, can be attached. To make it let go: %s", claimText(annotation(s)), command)
+	return fmt.Sprintf("It keeps it until %s, which it names now, can be attached. To make it let go: %s", claimText(named(s.Service)), command)
 }
 
 // checkFree refuses to take a Service off a claim that the user did not mention.

@@ -82,7 +82,8 @@ func (x Explainer) entry(e *ipam.IPAddress) Answer {
 			then("%s The conflict then clears itself.", rules.MessageEndConflict)
 	case safe.Status == metav1.ConditionFalse:
 		return say(Problem, safe.Reason, "%s", safe.Message)
-	case inRange.Status == metav1.ConditionFalse && e.Status.Phase == ipam.AddressBound:
+	case inRange.Status == metav1.ConditionFalse && e.Status.Phase == ipam.AddressBound && (reason == ipam.ReasonBound || answer.Level != Problem):
+		// The address still works, so any other fault comes first.
 		return quote(address+" is outside its class's ranges", inRange)
 	case e.Status.Phase == ipam.AddressUnclaimed && e.Status.AssociatedTo != nil:
 		answer.Level = OK

@@ -74,7 +74,13 @@ func levelOf(transient bool) Level {
 	return Problem
 }
 
-func sentence(text string) string { return strings.TrimSuffix(text, ".") + "." }
+// sentence adds no full stop to a command, which is pasted.
+func sentence(text string) string {
+	if strings.Contains(text, ": kubectl ") {
+		return text
+	}
+	return strings.TrimSuffix(text, ".") + "."
+}
 
 // unjudged answers for an object that the function has not seen, or cannot.
 func unjudged(subject string, conditions []metav1.Condition) (Answer, bool) {

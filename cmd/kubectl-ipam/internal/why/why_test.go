@@ -63,6 +63,11 @@ func TestAnswers(t *testing.T) {
 	entryWith := func(phase ipam.AddressPhase, claim string, reason ipam.Reason) *ipam.IPAddress {
 		return f.With(f.Entry(address, phase, claim), func(e *ipam.IPAddress) { e.Status.Conditions[0].Reason = string(reason) })
 	}
+	outOfRange := func(reason ipam.Reason) *ipam.IPAddress {
+		return f.With(entryWith(ipam.AddressBound, "web", reason), func(e *ipam.IPAddress) {
+			e.Status.Conditions = append(e.Status.Conditions, f.Condition(ipam.TypeInRange, false, ipam.ReasonOutOfRange))
+		})
+	}
 	contested := f.With(unattached(ipam.ReasonAddressInUse), func(c *ipam.IPAddressClaim) {
 		c.Status.Conditions[1].Message = "A Service that does not name the claim has the address. An administrator can see which."
 	})
@@ -164,6 +169,8 @@ func TestAnswers(t *testing.T) {
 		"SomeoneElseHasTheAddress": {objects: objects{waiter, unattached(ipam.ReasonAddressInUse)}, hidden: true, ask: service, want: "Problem AddressInUse service claim"},
 		"ReleasedAndStillInUse":    {objects: objects{entryWith(ipam.AddressReleased, "web", ipam.ReasonAddressInUse)}, ask: about(address), want: "Waiting AddressInUse address"},
 		"NotServedYet":             {objects: objects{entryWith(ipam.AddressPending, "", ipam.ReasonNotServed)}, ask: about(address), want: "Waiting NotServed address"},
+		"OutOfRange":               {objects: objects{outOfRange(ipam.ReasonBound)}, ask: about(address), want: "Problem OutOfRange address"},
+		"OutOfRangeHidesNoFault":   {objects: objects{outOfRange(ipam.ReasonClaimMissing)}, ask: about(address), want: "Problem ClaimMissing address"},
 		"Parked":                   {objects: objects{parked("")}, ask: service, want: "Waiting Detaching service", mentions: "is parked: it asks for 0.0.0.0"},
 		"ParkedByARelease":         {objects: objects{parked("web")}, ask: service, want: "Problem ClaimNotFound service", mentions: "is parked: it asks for 0.0.0.0"},
 		"PinRemoved":               {objects: objects{waiter, unattached(ipam.ReasonPinRemoved)}, hidden: true, ask: service, want: "Problem PinRemoved service claim", mentions: "ipam-keep"},
