@@ -179,8 +179,9 @@ spec:
                 - namespace
                 type: object
                 x-kubernetes-validations:
-                - message: 'spec.claimRef cannot move to another claim: clear it first,
-                    or run kubectl ipam transfer'
+                - message: 'spec.claimRef cannot move to another claim: run kubectl
+                    ipam transfer, or if no claim holds the address, clear spec.claimRef
+                    first'
                   rule: self.__namespace__ == oldSelf.__namespace__ && (self.name
                     == oldSelf.name || has(oldSelf.releasedAt) && !has(self.releasedAt)
                     && self.?origin.orValue("") == 'Released') || has(oldSelf.releasedAt)

@@ -149,7 +149,7 @@ const (
 )
 
 // A ClaimReference is an entry's record of the claim that holds it, held it or is to take it.
-// +kubebuilder:validation:XValidation:rule="self.__namespace__ == oldSelf.__namespace__ && (self.name == oldSelf.name || has(oldSelf.releasedAt) && !has(self.releasedAt) && self.?origin.orValue(\"\") == 'Released') || has(oldSelf.releasedAt) && has(oldSelf.transferTo) && oldSelf.transferTo == self.__namespace__ + '/' + self.name",message="spec.claimRef cannot move to another claim: clear it first, or run kubectl ipam transfer"
+// +kubebuilder:validation:XValidation:rule="self.__namespace__ == oldSelf.__namespace__ && (self.name == oldSelf.name || has(oldSelf.releasedAt) && !has(self.releasedAt) && self.?origin.orValue(\"\") == 'Released') || has(oldSelf.releasedAt) && has(oldSelf.transferTo) && oldSelf.transferTo == self.__namespace__ + '/' + self.name",message="spec.claimRef cannot move to another claim: run kubectl ipam transfer, or if no claim holds the address, clear spec.claimRef first"
 type ClaimReference struct {
 	// The claim's namespace.
 	// +kubebuilder:validation:MinLength=1

@@ -158,7 +158,7 @@ spec:
       messageExpression: >-
         'a Gateway of ' + variables.strangers[0] + ' may not name a claim of namespace ' + request.namespace +
         ': run Envoy Gateway with provider.kubernetes.deploy.type GatewayNamespace, so that it finds its own. If only administrators write those Gateways, add ' +
-        variables.strangers[0] + ' to annotation ipam.cozystack.io/trusted-gateways of namespace ipam-system'
+        variables.strangers[0] + ' to annotation ipam.cozystack.io/trusted-gateways of namespace ipam-system, and then edit the Gateway so that it is tried again'
     - expression: |-
         variables.claims.size() <= 16 && variables.claims.all(name,
           name.size() <= 253 && name.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$') &&

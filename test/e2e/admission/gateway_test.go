@@ -174,11 +174,12 @@ func TestAServiceNamesNoClaimForAnotherNamespacesGateway(t *testing.T) {
 		return s.Client.Create(t.Context(), changed(s.Service("envoy", claim), c), client.DryRunAll)
 	}
 	const owner = "gateway.envoyproxy.io/owning-gateway-namespace"
-	scenario.Must(t, try("web", label(owner, s.Namespace)))
 	for writer, c := range map[string]change{"shop": label(owner, "shop"), "gatewayclass/merged": label("gateway.envoyproxy.io/owning-gatewayclass", "merged")} {
 		scenario.Must(t, try("", c))
-		scenario.Refused(t, try("web", c), "GatewayNamespace", "add "+writer+" to annotation "+ipam.AnnotationTrustedGateways)
-		s.Set(ipam.AnnotationTrustedGateways, "edge, "+writer)
+		err := try("web", c)
+		scenario.Refused(t, err, "add "+writer+" to annotation "+ipam.AnnotationTrustedGateways)
+		s.Follow(err.Error(), "run Envoy Gateway with provider.kubernetes.deploy.type GatewayNamespace", func() { scenario.Must(t, try("web", label(owner, s.Namespace))) })
+		s.Follow(err.Error(), "If only administrators write those Gateways, add … and then edit the Gateway", func() { s.Set(ipam.AnnotationTrustedGateways, "edge, "+writer) })
 		s.Eventually(func() error { return try("web", c) })
 	}
 	s.Set(ipam.AnnotationTrustedGateways, "")

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/test/advice"
 	"ipam.cozystack.io/configuration-ipam/test/runbook"
 	"ipam.cozystack.io/configuration-ipam/test/scenario"
 )
@@ -94,25 +95,17 @@ func awaitFailure(t *testing.T, s *scenario.Scenario, check, fragment string) (m
 	return message
 }
 
-// It is not parallel, since changes to other classes open this one's circuit breaker, and an edit then brings no pass.
 func TestDoctorSetsUpADeclaredBackend(t *testing.T) {
+	t.Parallel()
 	s := scenario.New(t)
-	obey := func(message string) {
-		t.Helper()
-		t.Log(message)
-		_, command, _ := strings.Cut(message, "Run: ")
-		runbook.NewShell(t).Run(t, command)
-	}
+	paste := func(message string) { runbook.NewShell(t).Run(t, "kubectl "+advice.Command(t, message, ": kubectl")) }
 	s.Admin.Apply(fmt.Sprintf(acmeClass, s.Name, s.CIDR()))
-	awaitFailure(t, s, "backends", "needs Pool.lb.acme.example")
+	s.Follow(awaitFailure(t, s, "backends", "needs Pool.lb.acme.example"), "Install its load balancer", func() { s.Admin.Apply(acmePools) })
 
-	s.Admin.Apply(acmePools)
-	obey(awaitFailure(t, s, "backends", "Crossplane may not watch pools.lb.acme.example"))
-	s.Eventually(func() error {
-		// An edit brings a pass at once, however long Crossplane has been backing off.
-		class := s.Class()
-		s.Admin.Annotate(class, "example.org/retry", time.Now().Format(time.TimeOnly))
-		return scenario.HasReason(class, ipam.TypeConfigured, ipam.ReasonConfigured)
+	noRights, class := awaitFailure(t, s, "backends", "Crossplane may not watch pools.lb.acme.example"), s.Class()
+	s.Follow(noRights, "Run this, and …: kubectl create clusterrole", func() { paste(noRights) })
+	s.Follow(noRights, "wait up to two minutes for Crossplane to try again", func() {
+		s.Within(2*time.Minute, func() error { return scenario.HasReason(class, ipam.TypeConfigured, ipam.ReasonConfigured) }, class)
 	})
 
 	pinByHand := func() error {
@@ -121,7 +114,8 @@ func TestDoctorSetsUpADeclaredBackend(t *testing.T) {
 		return s.Client.Create(t.Context(), svc, client.DryRunAll)
 	}
 	scenario.Must(t, pinByHand())
-	obey(awaitFailure(t, s, "backends", "Any tenant can write lb.acme.example/addresses, lb.acme.example/key"))
+	open := awaitFailure(t, s, "backends", "Any tenant can write lb.acme.example/addresses, lb.acme.example/key")
+	s.Follow(open, "take an address of class …. Run: kubectl annotate", func() { paste(open) })
 	s.Eventually(func() error { return scenario.Diff("the pin is denied", true, apierrors.IsForbidden(pinByHand())) })
 	scenario.Equal(t, "failures", nil, append(failures(t, s, "backends"), failures(t, s, "pools")...))
 

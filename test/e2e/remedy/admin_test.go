@@ -205,7 +205,7 @@ var ofClasses = cases{
 		"region is required: set it, for example to eu-west-1", "{region: eu-west-1, addresses: [$/24], publicIpv4Pool: a, ipamPoolId: b, subnets: ['a,b'], tags: {ipam-class: c}}",
 		"which is set for each address: remove it", "{region: eu-west-1, addresses: [$/24], publicIpv4Pool: a, ipamPoolId: b, subnets: ['a,b']}",
 		"each name a pool: set one", "{region: eu-west-1, addresses: [$/24], publicIpv4Pool: a, subnets: ['a,b']}",
-		"one subnet's id or name in each item", "{region: eu-west-1, addresses: [$/24], publicIpv4Pool: a, subnets: [a, b]}",
+		"write one subnet's id or name in each item", "{region: eu-west-1, addresses: [$/24], publicIpv4Pool: a, subnets: [a, b]}",
 		"remove spec.parameters.addresses", "{region: eu-west-1, publicIpv4Pool: a, subnets: [a, b]}"),
 	"InvalidParameters/Azure": parameters("azure", "{location: a, resourceGroupName: b, tags: {service: c}}",
 		"rename it", "{location: a, resourceGroupName: b, tags: {app/service: c}}",

@@ -63,14 +63,14 @@ var ofDenials = cases{
 			words string
 			ask   func(*corev1.Service)
 		}{
-			{"asks for an address by hand: remove it, create an IPAddressClaim, and " + nameAClaim, func(s *corev1.Service) { s.Annotations[scenario.MetalLBPin] = u.IP(1) }},
+			{"annotation … asks for an address by hand: remove it, create an IPAddressClaim, and annotate the Service", func(s *corev1.Service) { s.Annotations[scenario.MetalLBPin] = u.IP(1) }},
 			{"remove it, create an IPAddressClaim with spec.className, and " + nameAClaim, func(s *corev1.Service) { s.Annotations["metallb.io/address-pool"] = "a" }},
 			{"remove it, create an IPAddressClaim with spec.shared: true, and annotate each Service", func(s *corev1.Service) { s.Annotations["metallb.io/allow-shared-ip"] = "a" }},
-			{"steers the load balancer: remove it, create an IPAddressClaim, and " + nameAClaim, func(s *corev1.Service) { s.Labels = map[string]string{"implementation": "kube-vip"} }},
+			{"steers the load balancer: remove it, create an IPAddressClaim, and annotate the Service", func(s *corev1.Service) { s.Labels = map[string]string{"implementation": "kube-vip"} }},
 			{"spec.loadBalancerIP asks for an address by hand: remove it, create an IPAddressClaim, and " + nameAClaim, func(s *corev1.Service) { s.Spec.LoadBalancerIP = u.IP(1) }},
 			{"remove it, use type LoadBalancer, create an IPAddressClaim, and " + nameAClaim, func(s *corev1.Service) { s.Spec.ExternalIPs = []string{u.IP(1)} }},
 			{"leave it out, and " + nameAClaim, func(s *corev1.Service) { s.Labels = map[string]string{ipam.LabelClass: common} }},
-			{"correct it", func(s *corev1.Service) { s.Annotations[ipam.AnnotationClaim] = "web," }},
+			{"correct it, or remove it to detach the address", func(s *corev1.Service) { s.Annotations[ipam.AnnotationClaim] = "web," }},
 		} {
 			name := fmt.Sprint("web-", i)
 			svc, claim := u.Service(name, ""), u.claim(name)
@@ -83,7 +83,7 @@ var ofDenials = cases{
 	},
 	"RemovingOurKeys": func(u user) {
 		claim, svc := u.attached()
-		u.Follow(u.deniedEdit(svc, func() { delete(svc.Annotations, ipam.AnnotationPinned) }), "to detach the address, remove "+ipam.AnnotationClaim+" instead", func() {
+		u.Follow(u.deniedEdit(svc, func() { delete(svc.Annotations, ipam.AnnotationPinned) }), "to detach the address, remove "+ipam.AnnotationClaim+" instead. If a controller", func() {
 			u.Annotate(svc, ipam.AnnotationClaim, "")
 		})
 		u.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonIdle)
@@ -97,6 +97,16 @@ var ofDenials = cases{
 		})
 		u.Edit(svc, dual)
 	},
+	"BothFamilies": func(u user) {
+		claim, svc := u.attached()
+		dual := func() { svc.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyRequireDualStack) }
+		u.Follow(u.deniedEdit(svc, dual), "for both families, set the claim's spec.family to Dual, wait until it has both addresses, and then set spec.ipFamilyPolicy to RequireDualStack", func() {
+			u.Edit(claim, func() { claim.Spec.Family = ipam.Dual })
+			u.Eventually(func() error { return scenario.Diff("its addresses", 2, len(scenario.AddressesOf(claim))) }, claim)
+			u.Edit(svc, dual)
+		})
+		u.AwaitIngress(svc, scenario.AddressesOf(claim)...)
+	},
 	"OnAClaim": func(u user) {
 		claim, svc := u.attached()
 		replaced := u.claim(claim.Name)
@@ -108,14 +118,14 @@ var ofDenials = cases{
 				return err
 			}
 			return nil
-		}), "use apply or patch instead of replace", func() { u.Edit(claim, func() { claim.Spec.DeletionProtection = true }) })
+		}), "records the claim's addresses: leave it out of your manifest, and use apply or patch instead of replace", func() { u.Edit(claim, func() { claim.Spec.DeletionProtection = true }) })
 
 		u.Follow(u.deniedEdit(claim, func() { claim.Annotations["crossplane.io/paused"] = "true" }), "to stop using the address, remove "+ipam.AnnotationClaim+" from the Service", func() {
 			u.Annotate(svc, ipam.AnnotationClaim, "")
 		})
 		u.AwaitIngress(svc)
 		u.Follow(u.deniedDelete(claim), "set spec.deletionProtection to false first", func() { u.Edit(claim, func() { claim.Spec.DeletionProtection = false }) })
-		u.Follow(u.deniedEdit(claim, func() { claim.Finalizers = nil }), "it goes by itself once the claim is deleted", func() { u.Delete(claim) })
+		u.Follow(u.deniedEdit(claim, func() { claim.Finalizers = nil }), "leave it as it is, and it goes by itself once the claim is deleted", func() { u.Delete(claim) })
 		u.AwaitGone(claim)
 	},
 	"Capabilities": func(u user) {
@@ -155,17 +165,17 @@ var ofDenials = cases{
 	},
 	"OnAGateway": func(u user) {
 		for i, tc := range []struct{ words, spec string }{
-			{"spec.addresses asks for an address by hand: remove it, create an IPAddressClaim, ", "addresses: [{value: 192.0.2.1}]"},
-			{"or a pool by hand: remove it, create an IPAddressClaim, ", "infrastructure: {annotations: {metallb.io/address-pool: a}}"},
-			{"remove it, create an IPAddressClaim with spec.shared: true, ", "infrastructure: {annotations: {metallb.io/allow-shared-ip: a}}"},
-			{"steers the load balancer: remove it, create an IPAddressClaim, ", "infrastructure: {labels: {implementation: kube-vip}}"},
-			{"does not work on a Gateway: remove it, create an IPAddressClaim, ", "infrastructure: {annotations: {" + ipam.AnnotationClass + ": a}}"},
+			{"spec.addresses asks for an address by hand: remove it, create an IPAddressClaim, and put", "addresses: [{value: 192.0.2.1}]"},
+			{"or a pool by hand: remove it, create an IPAddressClaim, and put", "infrastructure: {annotations: {metallb.io/address-pool: a}}"},
+			{"remove it, create an IPAddressClaim with spec.shared: true, and put", "infrastructure: {annotations: {metallb.io/allow-shared-ip: a}}"},
+			{"steers the load balancer: remove it, create an IPAddressClaim, and put", "infrastructure: {labels: {implementation: kube-vip}}"},
+			{"does not work on a Gateway: remove it, create an IPAddressClaim, and put", "infrastructure: {annotations: {" + ipam.AnnotationClass + ": a}}"},
 		} {
 			apply := func(spec string) error {
 				return u.Admin.Identity.Apply(u.t.Context(), fmt.Sprintf("apiVersion: gateway.networking.k8s.io/v1\nkind: Gateway\nmetadata: {name: web-%d, namespace: %s}\n"+
 					"spec: {gatewayClassName: a, listeners: [{name: http, port: 80, protocol: HTTP}], %s}", i, u.Namespace, spec))
 			}
-			u.Follow(u.denied(func() error { return apply(tc.spec) }), tc.words+"and put "+ipam.AnnotationClaim+": <claim name> under spec.infrastructure.annotations", func() {
+			u.Follow(u.denied(func() error { return apply(tc.spec) }), tc.words+" "+ipam.AnnotationClaim+": <claim name> under spec.infrastructure.annotations", func() {
 				scenario.Must(u.t, apply("infrastructure: {annotations: {"+ipam.AnnotationClaim+": web}}"))
 			})
 		}

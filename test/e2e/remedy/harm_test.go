@@ -99,7 +99,7 @@ var ofHarms = cases{
 		svc, address := u.plain()
 		u.Node(address)
 		message := u.AwaitReason(u.Entry(address), ipam.TypeSafe, ipam.ReasonHarmful).Message
-		u.Follow(u.refused(u.Admin, "import --apply "+svc.Name+" -n "+u.Namespace), "(Harmful): it has "+address+", which is harmful (a node's address), so no claim would be given it: attach a claim with another address", func() {
+		u.Follow(u.refused(u.Admin, "import --apply "+svc.Name+" -n "+u.Namespace), "it has "+address+", which is harmful (…), so no claim would be given it: attach a claim with another address", func() {
 			u.Follow(message, "Give its Service a claim for another address", func() { u.plugin(u.Actor, "attach "+u.Bind(u.Claim("web"), u.IP(9)).Name+" "+svc.Name) })
 		})
 		u.AwaitGone(u.Entry(address))

@@ -39,7 +39,9 @@ var ofThePlugin = cases{
 		claim, svc := u.attached()
 		second := u.Service("second", "")
 		u.Create(second)
-		u.Annotate(svc, ipam.AnnotationClaim, "misspelt")
+		u.Edit(svc, func() {
+			svc.Annotations[ipam.AnnotationClaim], svc.Annotations[ipam.AnnotationClass] = "misspelt", "misspelt"
+		})
 		u.paste(u.Actor, u.refused(u.Actor, "attach web second"), "To make it let go:")
 		u.plugin(u.Actor, "attach web second")
 		u.AwaitAttached(second, claim)

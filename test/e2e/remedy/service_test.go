@@ -84,7 +84,7 @@ var ofServices = cases{
 	"NotLoadBalancer/ExternalName": func(u user) {
 		claim, svc := u.bound("web"), u.Service("lb", "web")
 		svc.Spec.Type, svc.Spec.ExternalName = corev1.ServiceTypeExternalName, "example.org"
-		u.Follow(u.warned(svc, ipam.ReasonNotLoadBalancer), "or LoadBalancer, and remove spec.externalName", func() {
+		u.Follow(u.warned(svc, ipam.ReasonNotLoadBalancer), "set it to ClusterIP or LoadBalancer, and remove spec.externalName", func() {
 			u.Edit(svc, func() { svc.Spec.Type, svc.Spec.ExternalName = corev1.ServiceTypeLoadBalancer, "" })
 		})
 		u.AwaitAttached(svc, claim)

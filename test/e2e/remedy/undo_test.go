@@ -64,7 +64,7 @@ var ofUndo = cases{
 		second.Spec.Ports[0].Port = 81
 		u.Create(second)
 		u.AwaitIngress(second, address)
-		u.undoes("or first detach all but one Service", func() { u.plugin(u.Actor, "detach plain second") })
+		u.undoes("keep the claim, or first detach all but one Service", func() { u.plugin(u.Actor, "detach plain second") })
 		u.unimported(svc, "plain", address)
 	},
 	"OwnPool": func(u user) {

@@ -51,8 +51,11 @@ var ofWhy = cases{
 		u.Follow(answer, "To go back, set annotation … to …;", func() { u.Annotate(svc, ipam.AnnotationClaim, claim.Name) })
 		u.AwaitAttached(svc, claim)
 
-		u.Annotate(svc, ipam.AnnotationClaim, "misspelt")
-		u.Follow(u.refused(u.Actor, "why service/lb"), "to give the address up, remove it", func() { u.Annotate(svc, ipam.AnnotationClaim, "") })
+		u.Edit(svc, func() {
+			delete(svc.Annotations, ipam.AnnotationClaim)
+			svc.Annotations[ipam.AnnotationClass] = "misspelt"
+		})
+		u.Follow(u.refused(u.Actor, "why service/lb"), "to give the address up, remove annotation "+ipam.AnnotationClass, func() { u.Annotate(svc, ipam.AnnotationClass, "") })
 		u.AwaitIngress(svc)
 
 		u.Annotate(svc, ipam.AnnotationClaim, claim.Name)

@@ -40,18 +40,7 @@ func TestAHardenedCluster(t *testing.T) {
 	logIn(t)
 	shell.Run(t, "make push REGISTRY="+registry)
 
-	node.Step(t, "mistakes are named", func(t *testing.T) {
-		fails(t, shell, "helm install ipam _output/chart --namespace default", `no ServiceAccount "crossplane" in namespace "default"`)
-		fails(t, shell, upgrade+"--set pullSecret=typo", `pullSecret: there is no Secret "typo"`)
-		fails(t, shell, upgrade+"--set admission.gate=metallb", "admission.gate: this cluster does not serve")
-	})
-	node.Step(t, "from a private registry", func(t *testing.T) {
-		shell.Follow(t, "install.md", "From a private registry", "NAMESPACE="+namespace, "REGISTRY="+registry,
-			"USERNAME="+controlplane.RegistryUser, "PASSWORD="+controlplane.RegistryPassword)
-		scenario.Must(t, node.Runs(t, s, registry, xpkg.DefaultVersion))
-		checkPods(t, s)
-		fails(t, shell, upgrade+"--set registry="+mirror, "would add a second")
-	})
+	node.Step(t, "from a private registry", func(t *testing.T) { install(t, s.For(t), shell) })
 
 	s.Configure(s.Class(s.Range(1, 9)))
 	defer node.UnderTraffic(t, s, node.Deploy(s, "web", s.Bind(s.Claim("web"), s.IP(1))), s.IP(1))()
@@ -60,6 +49,7 @@ func TestAHardenedCluster(t *testing.T) {
 	node.Step(t, "behind a mirror", func(t *testing.T) { behindAMirror(t, s.For(t), shell) })
 	node.Step(t, "values reach the cluster", func(t *testing.T) { changeValues(t, s.For(t), shell) })
 	node.Step(t, "nothing can bind", func(t *testing.T) { nothingCanBind(t, s.For(t), shell) })
+	node.Step(t, "Crossplane has no pod", func(t *testing.T) { noPod(t, s.For(t), shell) })
 }
 
 // logIn does what docker login would.
@@ -72,13 +62,50 @@ func logIn(t *testing.T) {
 	t.Setenv("DOCKER_CONFIG", dir)
 }
 
-func fails(t *testing.T, shell runbook.Shell, command string, words ...string) {
+func fails(t *testing.T, shell runbook.Shell, command string, words ...string) string {
 	t.Helper()
 	out, err := shell.Try(t, command)
 	if err == nil {
 		t.Fatalf("%s passed:\n%s", command, out)
 	}
 	scenario.Mentions(t, out, words...)
+	return out
+}
+
+// install follows the manual, which does what the refusals of some first attempts say.
+func install(t *testing.T, s *scenario.Scenario, shell runbook.Shell) {
+	t.Helper()
+	s.Follow(fails(t, shell, upgrade+"--set admission.gate=metallb"), "Turn it on, or set auto or none", func() { shell.Run(t, upgrade+"--set admission.gate=auto --dry-run=server") })
+	s.Follow(fails(t, shell, "helm install ipam _output/chart --namespace default", `no ServiceAccount "crossplane" in namespace "default"`), "Pass Crossplane's namespace as --namespace", func() {
+		shell.Run(t, "helm install ipam _output/chart --dry-run=server --namespace "+namespace)
+	})
+	s.Follow(fails(t, shell, "kubectl ipam doctor"), "Install the Helm chart, or", func() {
+		s.Follow(fails(t, shell, upgrade+"--set pullSecret=ipam-pull", `"ipam-pull"`), "there is no Secret … in namespace …. Create it first", func() {
+			shell.Follow(t, "install.md", "From a private registry", "NAMESPACE="+namespace, "REGISTRY="+registry,
+				"USERNAME="+controlplane.RegistryUser, "PASSWORD="+controlplane.RegistryPassword)
+		})
+	})
+	scenario.Must(t, node.Runs(t, s, registry, xpkg.DefaultVersion))
+	checkPods(t, s)
+}
+
+// awaitFailure waits until doctor fails with some words, and returns its report.
+func awaitFailure(t *testing.T, s *scenario.Scenario, shell runbook.Shell, words string) (report string) {
+	t.Helper()
+	s.Eventually(func() (err error) {
+		report, err = shell.Try(t, "kubectl ipam doctor")
+		return scenario.Diff("doctor fails with "+words+": "+report, true, err != nil && strings.Contains(report, words))
+	})
+	return report
+}
+
+// awaitOutput waits until a command passes and prints some words.
+func awaitOutput(t *testing.T, s *scenario.Scenario, shell runbook.Shell, command, words string) {
+	t.Helper()
+	s.Eventually(func() error {
+		out, err := shell.Try(t, command)
+		return scenario.Diff(command+" prints "+words+": "+out, true, err == nil && strings.Contains(out, words))
+	})
 }
 
 // checkPods looks at what Pod Security does not.
@@ -102,7 +129,9 @@ func behindAMirror(t *testing.T, s *scenario.Scenario, shell runbook.Shell) {
 		for package in function-ipam provider-ipam configuration-ipam; do
 			crossplane xpkg push --package-files _output/xpkg/$package-$VERSION*.xpkg $MIRROR/$package:$VERSION
 		done`, "REGISTRY="+registry, "MIRROR="+mirror, "VERSION="+version)
-	shell.Follow(t, "install.md", "Behind a mirror", "NAMESPACE="+namespace, "MIRROR="+mirror)
+	s.Follow(fails(t, shell, upgrade+"--set registry="+mirror, "would add a second"), "Keep the path that was installed, and set mirror to pull from elsewhere", func() {
+		shell.Follow(t, "install.md", "Behind a mirror", "NAMESPACE="+namespace, "MIRROR="+mirror)
+	})
 	s.Eventually(func() error { return node.Runs(t, s, mirror, version) })
 	s.Bind(s.Claim("mirrored"), s.IP(2))
 	shell.Run(t, "kubectl ipam doctor")
@@ -143,14 +172,25 @@ metadata: {name: no-lease}
 spec: {policyName: no-lease, validationActions: [Deny]}
 `
 	s.Admin.Apply(denial)
-	s.Eventually(func() error {
-		out, err := shell.Try(t, "kubectl ipam doctor")
-		return scenario.Diff("doctor fails for the lease: "+out, true, err != nil && strings.Contains(strings.ToLower(out), "lease"))
-	})
+	awaitFailure(t, s, shell, "Lease")
 	s.Admin.Kubectl("wait", "providers", "--all", "--for=condition=Healthy", "--timeout=1m")
 	fails(t, shell, upgrade+"--set wait.timeout=15s", "gave up: the provider has not counted")
 
-	s.Admin.Kubectl("delete", "validatingadmissionpolicybinding", "no-lease")
+	s.Follow(awaitFailure(t, s, shell, "Nobody renews"), "Nobody renews Lease …. See the provider's pods.", func() {
+		awaitOutput(t, s, shell, "kubectl logs --selector pkg.crossplane.io/provider --namespace "+namespace, "no-lease")
+		s.Admin.Kubectl("delete", "validatingadmissionpolicybinding", "no-lease")
+	})
 	shell.Run(t, upgrade+"--set wait.timeout=3m")
 	s.Bind(s.Claim("at-last"), s.IP(4))
+}
+
+func noPod(t *testing.T, s *scenario.Scenario, shell runbook.Shell) {
+	t.Helper()
+	const pods = " pods --selector app=crossplane --namespace " + namespace
+	shell.Run(t, "kubectl cordon $(kubectl get nodes -o name); kubectl delete"+pods)
+	s.Follow(awaitFailure(t, s, shell, namespace+"/crossplane"), "has no available replica, so no claim changes. See its pods and its events.", func() {
+		awaitOutput(t, s, shell, "kubectl describe"+pods, "unschedulable")
+		shell.Run(t, "kubectl uncordon $(kubectl get nodes -o name)")
+	})
+	awaitOutput(t, s, shell, "kubectl ipam doctor", "Crossplane is v")
 }

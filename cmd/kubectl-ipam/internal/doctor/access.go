@@ -24,7 +24,13 @@ const (
 	annotationCrossplane = ipam.Group + "/crossplane"
 )
 
-const reinstall = "Run helm upgrade, or apply the install kustomization."
+const (
+	// helmUpgrade keeps the release's values, and takes back a field that someone has edited.
+	helmUpgrade = "helm upgrade --reset-then-reuse-values --force-conflicts"
+	reinstall   = "Run " + helmUpgrade + ", or apply the install kustomization."
+	// A provider that is installed before the kustomization starts under the wrong account.
+	firstInstall = "Install the Helm chart, or apply the install kustomization and then install the configuration-ipam package: see docs/install.md."
+)
 
 // policies are the admission policies of a full install, each bound under its
 // own name.
@@ -181,7 +187,9 @@ func judgePolicies(installed []admissionv1.ValidatingAdmissionPolicy, bindings [
 		findings = found(Fail, "Not installed or not bound: %s. %s", brief(missing), reinstall)
 	}
 	if len(advisory) > 0 {
-		findings = append(findings, found(Warn, "Not enforced, only audited or warned of: %s. Once nothing is reported, set the chart's admission.mode to deny, or without Helm apply the install folder with no mode overlay.", brief(advisory))...)
+		// Helm would add Deny to a Warn that kubectl has written, and the API server refuses the pair.
+		findings = append(findings, found(Warn, "Not enforced, only audited or warned of: %s. Once nothing is reported, "+
+			"delete their bindings and run %s --set admission.mode=deny, or without Helm apply the install folder with no mode overlay.", brief(advisory), helmUpgrade)...)
 	}
 	if settings[annotationController] == "" {
 		findings = append(findings, found(Fail, "Namespace %s, which holds the policies' settings, is missing or has lost its annotations. %s", ipam.SystemNamespace, reinstall)...)

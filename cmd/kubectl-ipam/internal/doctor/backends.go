@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -16,6 +17,10 @@ import (
 	"ipam.cozystack.io/configuration-ipam/internal/backend/catalog"
 	"ipam.cozystack.io/configuration-ipam/internal/iprange"
 )
+
+// awaitRetry follows a remedy that brings the class no event. Crossplane's watch of a kind backs off
+// for up to a minute, and a failed pass for half a minute more. The function is not called meanwhile.
+const awaitRetry = "wait up to two minutes for Crossplane to try again"
 
 // kinds returns what Crossplane composes or reads for the class.
 func (u use) kinds() []schema.GroupVersionKind {
@@ -85,7 +90,7 @@ func (d Doctor) backends(ctx context.Context) ([]Finding, error) {
 func (d Doctor) backend(ctx context.Context, u use, crossplane string) ([]Finding, error) {
 	missing, err := d.unserved(u.kinds())
 	if len(missing) > 0 {
-		return found(Fail, "Class %s needs %s. Install its load balancer or cloud provider.", u.Name, brief(missing)), err
+		return found(Fail, "Class %s needs %s. Install its load balancer or cloud provider, and %s.", u.Name, brief(missing), awaitRetry), err
 	}
 	if err != nil || crossplane == "" {
 		return nil, err
@@ -102,8 +107,10 @@ func (d Doctor) backend(ctx context.Context, u use, crossplane string) ([]Findin
 	if len(lacking) == 0 {
 		return nil, err
 	}
-	remedy := reinstall
-	if len(u.composed) > 0 {
+	// The install has roles for the built-in load balancers only, and the chart fills only those that it lists.
+	remedy := fmt.Sprintf("Run %s with %s in the value backends, or apply the install kustomization. Then %s.",
+		helmUpgrade, strings.TrimSuffix(u.Spec.Provisioner, "."+ipam.Group), awaitRetry)
+	if _, cloud := u.driver.(backend.Cloud); cloud || len(u.composed) > 0 {
 		remedy = grant(u.Name, rights)
 	}
 	return found(Fail, "For class %s, Crossplane may not %s. %s", u.Name, brief(lacking), remedy), err

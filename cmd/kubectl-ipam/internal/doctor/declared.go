@@ -43,8 +43,8 @@ func grant(class string, rights []right) string {
 	for i, r := range rights {
 		resources[i] = schema.GroupResource{Group: r.group, Resource: r.resource}.String()
 	}
-	return fmt.Sprintf("Run: kubectl create clusterrole ipam:crossplane:class:%s --verb=get,list,watch,create,update,patch,delete --resource=%s --dry-run=client -o yaml"+
-		" | kubectl label --local -f - rbac.crossplane.io/aggregate-to-crossplane=true -o yaml | kubectl apply -f -", class, strings.Join(resources, ","))
+	return fmt.Sprintf("Run this, and %s: kubectl create clusterrole ipam:crossplane:class:%s --verb=get,list,watch,create,update,patch,delete --resource=%s --dry-run=client -o yaml"+
+		" | kubectl label --local -f - rbac.crossplane.io/aggregate-to-crossplane=true -o yaml | kubectl apply -f -", awaitRetry, class, strings.Join(resources, ","))
 }
 
 // judgeGuards finds the keys of declared backends that any tenant may write. It has

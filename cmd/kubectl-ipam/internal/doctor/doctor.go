@@ -121,7 +121,7 @@ func (d Doctor) kinds(context.Context) ([]Finding, error) {
 		inner.GroupVersion.WithKind(inner.ContractKind), inner.GroupVersion.WithKind(inner.PinKind),
 	})
 	if len(missing) > 0 {
-		return found(Fail, "The API server does not serve %s. Install the configuration-ipam package.", strings.Join(missing, ", ")), err
+		return found(Fail, "The API server does not serve %s. %s", strings.Join(missing, ", "), firstInstall), err
 	}
 	return found(Pass, "The API server serves %s.", ipam.APIVersion), err
 }

@@ -36,7 +36,7 @@ func (d Doctor) keep(ctx context.Context) ([]Finding, error) {
 			return found(Pass, "Mutating policy %s is bound.", keepPolicy), nil
 		}
 		return found(Warn, "Mutating policy %s is not installed or not bound, so an owner that replaces its Service's annotations is denied or loses the address. "+
-			"Run helm upgrade, or: kubectl apply -k %s", keepPolicy, folder.path), nil
+			"Run %s, or: kubectl apply -k %s", keepPolicy, helmUpgrade, folder.path), nil
 	}
 	return nil, nil
 }

@@ -18,6 +18,9 @@ import (
 // clockSkew is how far the caller's clock may be from the provider's.
 const clockSkew = 30 * time.Second
 
+// rereadRuntime is needed since Crossplane does not watch an ImageConfig that only names a runtime config.
+const rereadRuntime = `kubectl annotate providerrevisions,functionrevisions --all --overwrite edited="$(date)"`
+
 func (d Doctor) provider(ctx context.Context) ([]Finding, error) {
 	var leases coordinationv1.LeaseList
 	if err := d.Client.List(ctx, &leases); err != nil {
@@ -61,8 +64,9 @@ func judgeProviderAccount(deployment *appsv1.Deployment, settings map[string]str
 			deployment.Namespace, annotationCrossplane, ipam.SystemNamespace, want)
 	}
 	if want, got := settings[annotationController], accountOf(deployment); want != "" && want != got {
-		return found(Fail, "The provider runs as %s, but its rights go to %s, so nothing is bound. Its runtime config is not applied, as happens behind a registry mirror: see docs/install.md.",
-			got, want)
+		return found(Fail, "The provider runs as %s, but its rights go to %s, so nothing is bound. With Helm, run %s. "+
+			"Without Helm, apply the install kustomization, behind a registry mirror with the mirror's prefixes added to its runtime.yaml, and then run: %s",
+			got, want, helmUpgrade, rereadRuntime)
 	}
 	return nil
 }

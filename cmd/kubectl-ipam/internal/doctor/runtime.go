@@ -150,7 +150,7 @@ func (d Doctor) packages(ctx context.Context) ([]Finding, error) {
 // judgePackage looks past Healthy, which holds for a Deployment that is scaled to zero.
 func judgePackage(kind string, p *crossplanePackage, deployment *appsv1.Deployment) []Finding {
 	if p == nil {
-		return found(Fail, "%s is not installed. Install the Helm chart, or the configuration-ipam package, which pulls the other two.", packageName(kind))
+		return found(Fail, "%s is not installed. %s", packageName(kind), firstInstall)
 	}
 	if healthy := state.Condition(p.Status.Conditions, "Healthy"); healthy.Status != metav1.ConditionTrue {
 		return found(Fail, "%s %s is not healthy: %s", kind, p.Name, cmp.Or(healthy.Message, healthy.Reason, "it has no status yet"))

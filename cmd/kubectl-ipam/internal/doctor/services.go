@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -24,14 +25,16 @@ func judgeServices(st *state.State) []Finding {
 	claims := state.Index(st.Claims)
 	claim := func(namespace, name string) *ipam.IPAddressClaim { return claims[view.Key(namespace, name)] }
 	var wrong []string
+	var first *binding.Service
 	for i := range st.Services {
 		s := binding.ReadService(&st.Services[i])
 		if strays := s.Strays(claim); len(strays) > 0 {
 			wrong = append(wrong, fmt.Sprintf("%s %v", view.KeyOf(s), strays))
+			first = cmp.Or(first, s)
 		}
 	}
 	if len(wrong) > 0 {
-		return found(Warn, "These name a claim and serve another address: %s. Run kubectl ipam why on each.", brief(wrong))
+		return found(Warn, "These name a claim and serve another address: %s. Ask why of each, starting with: kubectl ipam why service/%s -n %s", brief(wrong), first.Name, first.Namespace)
 	}
 	return found(Pass, "No Service names a claim and serves another address.")
 }

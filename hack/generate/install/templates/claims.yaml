@@ -37,5 +37,5 @@ spec:
       message: "the claim is being deleted, so it is too late for spec.deletionProtection: to get the address back, create a claim that has it in spec.requestedAddresses"
     - expression: object.?status == variables.old.?status || variables.trusted
       reason: Forbidden
-      message: "status is written by configuration-ipam itself: to ask for an address, create a claim with spec.requestedAddresses"
+      message: "status is written by configuration-ipam itself: to ask for an address, create a claim with spec.requestedAddresses, in a class that has spec.allowRequestedAddresses"
 {{template "binding" "ipam-claims"}}

@@ -80,7 +80,7 @@ spec:
       messageExpression: >-
         'a Gateway of ' + variables.strangers[0] + ' may not name a claim of namespace ' + request.namespace +
         ': run Envoy Gateway with provider.kubernetes.deploy.type GatewayNamespace, so that it finds its own. If only administrators write those Gateways, add ' +
-        variables.strangers[0] + ' to annotation {{AnnotationTrustedGateways}} of namespace {{SystemNamespace}}'
+        variables.strangers[0] + ' to annotation {{AnnotationTrustedGateways}} of namespace {{SystemNamespace}}, and then edit the Gateway so that it is tried again'
     - expression: |-
         {{template "claims-are-names"}}
       reason: Invalid
