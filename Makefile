@@ -20,7 +20,7 @@ export IPAM_EXTRA_CRDS
 CHECKS ?= 10000
 SEED ?= $(shell date +%s)
 E2E ?= ./test/controlplane ./test/e2e/...
-LONGEST := $(if $(filter file,$(origin E2E)),./test/e2e/plugin ./test/e2e/restore)
+LONGEST := $(if $(filter file,$(origin E2E)),./test/e2e/remedy ./test/e2e/plugin ./test/e2e/restore)
 E2E_NODE ?= ./test/node/...
 E2E_NEIGHBOURS ?= ./test/neighbours/...
 
@@ -66,6 +66,7 @@ test: test-tools lint check-generated unit render ## Run all of the checks below
 	$(GO) test -tags e2e -count=1 -p 4 -exec 'chrt --batch 0 env GOMAXPROCS=1 GODEBUG=madvdontneed=0' -timeout 40m -short $(LONGEST) $(E2E_NODE) $(E2E) $(ARGS)
 
 test-tools:
+	@command -v chrt >/dev/null || { echo 'PATH has no chrt. Install util-linux, for example with: micromamba install -n base -c conda-forge util-linux'; exit 1; }
 	@$(GET) $(E2E_TOOLS) golangci-lint actionlint >/dev/null
 
 lint: ## Build, vet and lint all code, the end-to-end tests included
