@@ -39,16 +39,21 @@ func InLine(x, y *binding.Service) int {
 
 // ClaimInUse is the message for a Service that has lost a claim to the winner.
 func ClaimInUse(claim string, s, winner *binding.Service) string {
-	return fmt.Sprintf("Claim %q is in use by Service %q, and Service %q gets the address after it. To move the address now, delete Service %[2]q or remove its annotation %[4]s.%[5]s",
-		claim, winner.Name, s.Name, NamedBy(winner), Stuck(winner))
+	return fmt.Sprintf("Claim %q is in use by Service %q, and Service %q gets the address after it. To move the address now, delete Service %[2]q or remove its %[4]s.%[5]s",
+		claim, winner.Name, s.Name, ToRemove(winner), Stuck(winner))
 }
 
-// NamedBy returns the annotation through which a Service has its claim.
-func NamedBy(s *binding.Service) string {
-	if binding.ClassNamed(s.Service) != "" {
-		return ipam.AnnotationClass
+// ToRemove names what has to go for a Service to name no claim. A class annotation
+// that stayed would name one in the other's place.
+func ToRemove(s *binding.Service) string {
+	switch {
+	case binding.ClassNamed(s.Service) != "":
+		return "annotation " + ipam.AnnotationClass
+	case s.Annotations[ipam.AnnotationClass] != "":
+		return "annotations " + ipam.AnnotationClaim + " and " + ipam.AnnotationClass
+	default:
+		return "annotation " + ipam.AnnotationClaim
 	}
-	return ipam.AnnotationClaim
 }
 
 // Stuck returns a further sentence on a Service that is being deleted, or "".

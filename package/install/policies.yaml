@@ -42,13 +42,13 @@ spec:
     # A paused claim would keep an admission or a pin that is no longer its due.
     - expression: variables.annotations[?'crossplane.io/paused'] == variables.oldAnnotations[?'crossplane.io/paused'] || variables.trusted
       reason: Forbidden
-      message: "annotation crossplane.io/paused is for cluster administrators: to stop using the address, remove ipam.cozystack.io/ip-address-claim from the Service"
+      message: "annotation crossplane.io/paused is for cluster administrators: to stop using the address, remove any annotation ipam.cozystack.io/ip-address-claim or ipam.cozystack.io/ip-address-class from the Service"
     # The release reads the field, and the protection has not denied this deletion.
     - expression: |-
         !has(object.metadata.deletionTimestamp) || !object.spec.?deletionProtection.orValue(false) ||
         variables.old.?spec.?deletionProtection.orValue(false) || variables.trusted
       reason: Forbidden
-      message: "the claim is being deleted, so it is too late for spec.deletionProtection: to get the address back, create a claim that has it in spec.requestedAddresses"
+      message: "the claim is being deleted, so it is too late for spec.deletionProtection: if its class keeps released addresses, get this one back: create a claim that has it in spec.requestedAddresses"
     - expression: object.?status == variables.old.?status || variables.trusted
       reason: Forbidden
       message: "status is written by configuration-ipam itself: to ask for an address, create a claim with spec.requestedAddresses, in a class that has spec.allowRequestedAddresses"
@@ -230,7 +230,7 @@ spec:
         'class ' + params.metadata.name + ' cannot give an address to a Service, since it lacks the capability Pin: set spec.className to another class'
     - expression: "!object.spec.?source.?providerRef.hasValue() || 'Adopt' in params.spec.?capabilities.orValue([])"
       messageExpression: >-
-        'class ' + params.metadata.name + ' cannot adopt an address: remove spec.source.providerRef,
+        'class ' + params.metadata.name + ' cannot adopt an address: replace spec.source and its providerRef with spec.address and name the entry after that,
         or set spec.className to a class that has the Adopt capability'
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -417,16 +417,16 @@ spec:
       reason: Forbidden
       message: >-
         spec.ipFamilies and spec.ipFamilyPolicy must go on matching the claim, or the Service loses its address:
-        for both families, set the claim's spec.family to Dual, wait until it has both addresses, and then
-        set spec.ipFamilyPolicy to RequireDualStack, once you have removed any annotation or spec.loadBalancerIP of your own that asks for the address.
-        Or first detach the address, by removing annotation ipam.cozystack.io/ip-address-claim
+        for both families, remove any annotation or spec.loadBalancerIP of your own that asks for the address, and set the claim's spec.family to Dual.
+        Then set spec.ipFamilyPolicy to RequireDualStack, which is allowed within seconds of the claim having both addresses.
+        Or first detach the address, by removing any annotation ipam.cozystack.io/ip-address-claim or ipam.cozystack.io/ip-address-class
     - expression: |-
         !variables.pinned.contains('"singleStack":true') ||
         object.spec.?ipFamilyPolicy.orValue('') != 'PreferDualStack' || object.spec.?ipFamilyPolicy == oldObject.spec.?ipFamilyPolicy
       reason: Forbidden
       message: >-
         with spec.ipFamilyPolicy PreferDualStack the load balancer would add an address that may be someone else's:
-        leave it SingleStack, or first detach the address, by removing annotation ipam.cozystack.io/ip-address-claim
+        leave it SingleStack, or first detach the address, by removing any annotation ipam.cozystack.io/ip-address-claim or ipam.cozystack.io/ip-address-class
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

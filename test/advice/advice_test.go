@@ -16,13 +16,13 @@ import (
 
 // verbs are those that our remedies start with. A remedy with another verb goes unseen until it is added.
 var verbs = strings.Fields(`add adopt allow annotate answer apply ask attach change check choose clear copy cordon correct create
-	delete detach disable drop edit exclude finish fix follow give grant have import install keep leave lift list lower make move
+	delete detach disable drop edit exclude finish first fix follow give grant have import install keep leave lift list lower make move name
 	pass patch pre-bind put raise recover release remove rename replace reserve restart restore retry run save see set
 	start stop swap take try turn undo upgrade use wait write`)
 
 // imperative matches an order at the start of a clause, or a command to paste.
 var imperative = regexp.MustCompile(`(?i)(?:^|[.:;,…] |\b(?:or|then|should) )(?:` + strings.Join(verbs, "|") + `) ` +
-	`|\b(?:run|see):|(?:^|\. )To \w[^.]*:|\w: kubectl |kubectl describe|an administrator sets`)
+	`|\b(?:run|see):|(?:^|\. )To \w[^.]*:|\w: kubectl |kubectl describe|an administrator sets|\bmust be [^…]|\bmay hold `)
 
 // exempt has the words of each message that no test follows, with the reason.
 var exempt = map[string]string{

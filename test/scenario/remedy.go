@@ -3,6 +3,7 @@ package scenario
 import (
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -15,6 +16,15 @@ import (
 func (s *Scenario) Follow(message, quote string, do func()) {
 	s.t.Helper()
 	advice.Follow(s.t, message, quote, do)
+}
+
+// Unname removes both annotations through which a Service can name a claim.
+func (s *Scenario) Unname(svc *corev1.Service) {
+	s.t.Helper()
+	s.Edit(svc, func() {
+		delete(svc.Annotations, ipam.AnnotationClaim)
+		delete(svc.Annotations, ipam.AnnotationClass)
+	})
 }
 
 // Backdate makes a claim's condition look as old as if the test had waited.

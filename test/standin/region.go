@@ -94,6 +94,16 @@ func (r *Region) add(name string, tags map[string]string) Address {
 // Lose removes an address behind the providers' back.
 func (r *Region) Lose(handle string) { r.change(func() { delete(r.cloud.addresses, handle) }) }
 
+// Regain allocates a lost address again, as an administrator would at the cloud. With no name it gets a new id.
+func (r *Region) Regain(ip, name string) Address {
+	var a Address
+	r.change(func() {
+		a = r.add(name, nil)
+		a.IP, r.cloud.addresses[a.Handle].IP = ip, ip
+	})
+	return a
+}
+
 // Untag removes a tag from an address, as an administrator would at the cloud.
 func (r *Region) Untag(handle, key string) {
 	r.change(func() { delete(r.cloud.addresses[handle].Tags, key) })

@@ -20,7 +20,9 @@ status:
     type: Responsive
   - lastTransitionTime: "2024-01-01T00:00:00Z"
     message: The cloud has no address "eipalloc-0a1b", and no other will take its
-      place. Recover it at the cloud, or delete the claim and this entry.
+      place. Recover it at the cloud under that name, or delete the claim and this
+      entry. If you recover it under a new id, as on AWS, delete them too and adopt
+      it.
     reason: AddressLost
     status: "False"
     type: Bound
@@ -86,8 +88,9 @@ spec:
 apiVersion: render.crossplane.io/v1beta1
 kind: Result
 message: 'Pipeline step "judge": The cloud has no address "eipalloc-0a1b", and no
-  other will take its place. Recover it at the cloud, or delete the claim and this
-  entry.'
+  other will take its place. Recover it at the cloud under that name, or delete the
+  claim and this entry. If you recover it under a new id, as on AWS, delete them too
+  and adopt it.'
 reason: AddressLost
 severity: Warning
 ---

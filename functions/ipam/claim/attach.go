@@ -229,7 +229,7 @@ func (a *attacher) detaching(s *binding.Service) *compose.Cause {
 	}
 	if s.KeepsPinOf(a.claim.Name) {
 		return compose.Unmet(ipam.ReasonDetaching,
-			"Service %q keeps the address until what it names now can be attached; its events say more. To detach it at once, remove its annotation %s.", s.Name, rules.NamedBy(s))
+			"Service %q keeps the address until what it names now can be attached; its events say more. To detach it at once, remove its %s.", s.Name, rules.ToRemove(s))
 	}
 	return compose.Unmet(ipam.ReasonDetaching, "Service %q is giving up the address.%s", s.Name, rules.Stuck(s))
 }

@@ -48,6 +48,10 @@ func TestParametersAreCorrectedAsTheirMessagesSay(t *testing.T) {
 			"with no dash at either end", "-lb", "lb",
 		}},
 		"Advertisement": {"metallb", some + "advertisement: bgp", []string{"spec.parameters.advertisement is …: write … or …", "bgp", "BGP"}},
+		"ForBGP":        {"metallb", some + "advertisement: L2, peers: [tor]", []string{"need advertisement: BGP: set that", "L2", "BGP"}},
+		"NotForBGP":     {"metallb", some + "peers: [tor]", []string{"need advertisement: BGP: set that, or remove them", "peers: [tor]", ""}},
+		"ForL2":         {"metallb", some + "advertisement: BGP, interfaces: [eth0]", []string{"needs advertisement: L2: set that", "BGP", "L2"}},
+		"NoRanges":      {"metallb", "advertisement: L2", []string{"or write [] for static entries only", "L2", "L2, addresses: []"}},
 		"Alias":         {"metallb", some + "advertisement: BGP, communities: [quiet]", []string{"or write the number", "quiet", "'65535:65282'"}},
 		"NativeIPv6":    {"metallb", "addresses: [192.0.2.1, '2001:db8::1'], advertisement: BGP", []string{"native BGP mode cannot announce: remove them", ", '2001:db8::1'", ""}},
 		"KeepThePool":   {"metallb", some + "existingPool: lan", []string{"has addresses and existingPool: remove one", some, ""}},
@@ -58,6 +62,14 @@ func TestParametersAreCorrectedAsTheirMessagesSay(t *testing.T) {
 		}},
 
 		"PeerLabels": {"cilium", some + "advertisement: BGP", []string{"set the labels that your CiliumBGPPeerConfig selects", "BGP", "BGP, advertisementLabels: {advertise: bgp}"}},
+		"CiliumForBGP": {"cilium", some + "advertisement: L2, advertisementLabels: {a: b}, interfaces: [eth0]", []string{
+			"needs advertisement: BGP: set that", "L2", "BGP",
+			"need advertisement: L2: set that, or remove them", ", interfaces: [eth0]", "",
+		}},
+		"CiliumForL2": {"cilium", some + "advertisement: BGP, advertisementLabels: {a: b}, interfaces: [eth0]", []string{
+			"and interfaces need advertisement: L2: set that", "BGP", "L2",
+			"or remove the labels", ", advertisementLabels: {a: b}", "",
+		}},
 		"Interface": {"openelb", some + "protocol: l2", []string{
 			"spec.parameters.… is …: write one of …", "l2", "layer2",
 			"set it, for example to eth0", "layer2", "layer2, interface: eth0",
@@ -82,7 +94,8 @@ func TestParametersAreCorrectedAsTheirMessagesSay(t *testing.T) {
 func TestADeclarationIsCorrectedAsItsMessagesSay(t *testing.T) {
 	const oneKey = "write one of the load balancer's annotation keys, and use each once"
 	correct(t, "{}", []string{
-		"or name a Composition that declares it", "{}", "{parameters: {existingPool: lan}, backend: {capabilities: [Allocate, Pin], pinFormat: JSON}}",
+		"or name a Composition that declares it", "{}", "{parameters: {existingPool: lan}, backend: {capabilities: [Allocate, Pin, Adopt], pinFormat: JSON}}",
+		"backend.capabilities may hold Allocate, Pin and Share", ", Adopt", "",
 		"declares Pin: set backend.pinAnnotation", "pinFormat", "pinAnnotation: a key, sharingAnnotation: own.example/ips, pinFormat",
 		"in backend.pinFormat: write … or …", "JSON", "JSONList",
 		oneKey, "a key", "own.example/ips",

@@ -60,7 +60,7 @@ func (d *decider) unservable() *compose.Cause {
 	adopted, cloud := spec.Source.ProviderRef != nil, d.contract.Backing == inner.BackingCloud
 	switch {
 	case adopted && !d.contract.Can(ipam.CanAdopt):
-		return because(ipam.ReasonAdoptUnsupported, "cannot adopt. Delete this entry, and create one with spec.address and no spec.source.providerRef.")
+		return because(ipam.ReasonAdoptUnsupported, "cannot adopt. Delete this entry, and create one with spec.address and no spec.source.")
 	case observed(d.entry).DuplicateOf != "" && (adopted || d.ref == nil || d.ref.PreBound()):
 		return compose.Unmet(ipam.ReasonDuplicate, "IPAddress %q is the same address. Delete this entry.", observed(d.entry).DuplicateOf)
 	case adopted:

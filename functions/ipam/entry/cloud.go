@@ -84,7 +84,8 @@ func (d *decider) cloudBacking(resource backend.Managed, live *managed) backingS
 	case live.doubted(d.now):
 		return backingState{trouble: compose.Unmet(ipam.ReasonProvisioning, "The cloud does not show the new address yet. It is asked again for up to five minutes.")}
 	case handle != "" && live.missing():
-		return lost("The cloud has no address %q, and no other will take its place. Recover it at the cloud, or delete the claim and this entry.", handle)
+		return lost("The cloud has no address %q, and no other will take its place. "+
+			"Recover it at the cloud under that name, or delete the claim and this entry. If you recover it under a new id, as on AWS, delete them too and adopt it.", handle)
 	case answered && d.address.IsValid() && live.Address != d.address:
 		return lost("At the cloud %q is %s, not %s. Delete the claim and this entry, and adopt the new address if you want it.", handle, live.Address, d.address)
 	case answered && !d.address.IsValid() && observed(d.entry).DuplicateOf == "":

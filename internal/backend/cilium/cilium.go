@@ -91,9 +91,9 @@ func newDriver(class string, raw json.RawMessage) (backend.Driver, error) {
 func (p *parameters) checkAdvertisement() error {
 	switch {
 	case p.Advertisement != modeL2 && (p.NodeSelector != nil || len(p.Interfaces) > 0):
-		return errors.New("spec.parameters.nodeSelector and interfaces need advertisement: L2")
+		return errors.New("spec.parameters.nodeSelector and interfaces need advertisement: L2: set that, or remove them")
 	case p.Advertisement != modeBGP && len(p.AdvertisementLabels) > 0:
-		return errors.New("spec.parameters.advertisementLabels needs advertisement: BGP")
+		return errors.New("spec.parameters.advertisementLabels needs advertisement: BGP: set that, or remove the labels")
 	case p.Advertisement == modeBGP && len(p.AdvertisementLabels) == 0:
 		return errors.New("spec.parameters.advertisementLabels is required under advertisement: BGP: set the labels that your CiliumBGPPeerConfig selects")
 	}

@@ -95,9 +95,9 @@ func (p *parameters) validate() error {
 	case p.Advertisement != "" && p.Advertisement != modeL2 && p.Advertisement != modeBGP:
 		return fmt.Errorf("spec.parameters.advertisement is %q: write %s or %s", p.Advertisement, modeL2, modeBGP)
 	case bgp && p.Advertisement != modeBGP:
-		return errors.New("spec.parameters.peers and communities need advertisement: BGP")
+		return errors.New("spec.parameters.peers and communities need advertisement: BGP: set that, or remove them")
 	case len(p.Interfaces) > 0 && p.Advertisement == modeBGP:
-		return errors.New("spec.parameters.interfaces needs advertisement: L2")
+		return errors.New("spec.parameters.interfaces needs advertisement: L2: set that, or remove interfaces")
 	}
 	return cmp.Or(
 		backend.CheckNamespace("namespace", p.Namespace),

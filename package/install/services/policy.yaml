@@ -166,7 +166,7 @@ spec:
       reason: Invalid
       message: >-
         annotation ipam.cozystack.io/ip-address-claim must be the name of an IPAddressClaim in the Service's own namespace,
-        or at most 16 different names with commas between them: correct it, or remove it to detach the address
+        or at most 16 different names with commas between them: correct it, or to detach the address, remove it and any annotation ipam.cozystack.io/ip-address-class
     - expression: variables.pins.size() == 0
       reason: Forbidden
       messageExpression: >-
@@ -216,12 +216,12 @@ spec:
       reason: Forbidden
       messageExpression: >-
         'annotation ipam.cozystack.io/pinned can only be removed together with ' + variables.orphans.join(', ') +
-        ': to detach the address, remove ipam.cozystack.io/ip-address-claim instead. If a controller replaces the annotations, ask an administrator to install the policy ipam-keep'
+        ': to detach the address, remove any annotation ipam.cozystack.io/ip-address-claim or ipam.cozystack.io/ip-address-class instead. If a controller replaces the annotations, ask an administrator to install the policy ipam-keep'
     - expression: variables.strippedPins.size() == 0 || !('ipam.cozystack.io/class' in variables.labels)
       reason: Forbidden
       messageExpression: >-
         'annotation ' + variables.strippedPins[0] + ' can only be removed together with label ipam.cozystack.io/class,
-        which alone would draw any address of the class: to detach the address, remove ipam.cozystack.io/ip-address-claim instead'
+        which alone would draw any address of the class: to detach the address, remove any annotation ipam.cozystack.io/ip-address-claim or ipam.cozystack.io/ip-address-class instead'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

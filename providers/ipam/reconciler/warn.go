@@ -42,8 +42,8 @@ func (r *Reconciler) warn(s *binding.Service, pins []*inner.ServicePin, grace *g
 	}
 	r.warnOfClaims(s, grace, post)
 	if s.KeepsOldPin() && grace.lasted("old pin", missingClaimGrace) {
-		post(ipam.ReasonPinKept, "What annotation %s names cannot be attached yet, so the Service keeps the address of claim %s. Its other events say why. To give that address up, remove the annotation.",
-			rules.NamedBy(s), strings.Join(s.Pinned.Claims, ", "))
+		post(ipam.ReasonPinKept, "What the Service names now cannot be attached yet, so it keeps the address of claim %s. Its other events say why. To give that address up, remove its %s.",
+			strings.Join(s.Pinned.Claims, ", "), rules.ToRemove(s))
 	}
 	for _, p := range pins {
 		if w := p.Spec.Warning; w != nil {

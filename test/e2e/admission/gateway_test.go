@@ -179,7 +179,7 @@ func TestAServiceNamesNoClaimForAnotherNamespacesGateway(t *testing.T) {
 		err := try("web", c)
 		scenario.Refused(t, err, "add "+writer+" to annotation "+ipam.AnnotationTrustedGateways)
 		s.Follow(err.Error(), "run Envoy Gateway with provider.kubernetes.deploy.type GatewayNamespace", func() { scenario.Must(t, try("web", label(owner, s.Namespace))) })
-		s.Follow(err.Error(), "If only administrators write those Gateways, add … and then edit the Gateway", func() { s.Set(ipam.AnnotationTrustedGateways, "edge, "+writer) })
+		s.Follow(err.Error(), "If only administrators write those Gateways, add … to annotation", func() { s.Set(ipam.AnnotationTrustedGateways, "edge, "+writer) })
 		s.Eventually(func() error { return try("web", c) })
 	}
 	s.Set(ipam.AnnotationTrustedGateways, "")

@@ -40,12 +40,6 @@ func TestRemediesForOtherControllers(t *testing.T) {
 		scenario.Must(t, try(aws))
 		scenario.Must(t, naming("web"))
 	})
-
-	const ciliumPin = "lbipam.cilium.io/ips"
-	svc := pinned(t, s, ciliumPin)
-	s.Follow(fmt.Sprint(s.Client.Update(t.Context(), changed(svc, remove(ciliumPin)))), "any address of the class: to detach the address, remove "+ipam.AnnotationClaim+" instead", func() {
-		s.Annotate(svc, ipam.AnnotationClaim, "")
-	})
 }
 
 // The install is adoption's, which comes after these policies have been tried.

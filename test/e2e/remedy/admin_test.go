@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
@@ -39,6 +40,18 @@ func (u user) replace(entry, with *ipam.IPAddress) {
 	u.AwaitGone(entry)
 	u.Admin.Create(with)
 	u.AwaitEntry(with, ipam.AddressAvailable)
+}
+
+// lostAt has a cloud lose an adopted address that a claim holds, and returns what the entry says.
+func (u user) lostAt(p *standin.Provider, name string) (*ipam.IPAddressClaim, *ipam.IPAddress, string) {
+	u.Configure(p.Class(u.Name, nil))
+	region := cloud.Region(u.Name)
+	existing := region.Reserve(name)
+	entry := u.adoption("a", existing.Handle)
+	u.troubled(entry, ipam.ReasonAvailable)
+	claim := u.Bind(u.Claim("web"), existing.IP)
+	region.Lose(existing.Handle)
+	return claim, entry, u.AwaitReason(entry, ipam.TypeBound, ipam.ReasonAddressLost).Message
 }
 
 var ofEntries = cases{
@@ -86,7 +99,7 @@ var ofEntries = cases{
 		entry := u.adoption("early", "eipalloc-1")
 		u.Admin.Create(entry)
 		u.class(nil, u.Range(1, 9))
-		u.Follow(u.AwaitReason(entry, ipam.TypeBound, ipam.ReasonAdoptUnsupported).Message, "Delete this entry, and create one with spec.address and no spec.source.providerRef", func() {
+		u.Follow(u.AwaitReason(entry, ipam.TypeBound, ipam.ReasonAdoptUnsupported).Message, "Delete this entry, and create one with spec.address and no spec.source", func() {
 			u.replace(entry, u.Entry(u.IP(1)))
 		})
 		handled := u.Entry(u.IP(2))
@@ -112,19 +125,28 @@ var ofEntries = cases{
 		u.Bind(u.Claim("web"), region.Addresses()[0].IP)
 	},
 	"AddressLost": func(u user) {
-		u.Configure(standin.AWS.Class(u.Name, nil))
-		region := cloud.Region(u.Name)
-		existing := region.Reserve("")
-		entry := u.adoption("a", existing.Handle)
-		u.troubled(entry, ipam.ReasonAvailable)
-		claim := u.Bind(u.Claim("web"), existing.IP)
-		region.Lose(existing.Handle)
-		u.Follow(u.AwaitReason(entry, ipam.TypeBound, ipam.ReasonAddressLost).Message, "delete the claim and this entry", func() {
+		claim, entry, message := u.lostAt(standin.AWS, "")
+		u.Follow(message, "or delete the claim and this entry", func() {
 			u.Delete(claim)
 			u.AwaitGone(claim)
 			u.Admin.Delete(entry)
 		})
 		u.AwaitGone(entry)
+	},
+	"AddressLost/SameName": func(u user) {
+		claim, entry, message := u.lostAt(standin.GCP, u.Name)
+		u.Follow(message, "Recover it at the cloud under that name", func() { cloud.Region(u.Name).Regain(entry.Spec.Address, u.Name) })
+		u.AwaitBound(claim, entry.Spec.Address)
+	},
+	"AddressLost/NewID": func(u user) {
+		claim, entry, message := u.lostAt(standin.AWS, "")
+		u.Follow(message, "If you recover it under a new id, as on AWS, delete them too and adopt it", func() {
+			recovered := cloud.Region(u.Name).Regain(entry.Spec.Address, "")
+			u.Delete(claim)
+			u.AwaitGone(claim)
+			u.replace(entry, u.adoption("new", recovered.Handle))
+		})
+		u.Bind(u.Claim("web"), entry.Spec.Address)
 	},
 	"AddressLost/Replaced": func(u user) {
 		u.Configure(standin.GCP.Class(u.Name, nil))
@@ -162,6 +184,12 @@ func (u user) misconfigured(class *ipam.IPAddressClass, reason ipam.Reason) stri
 	return u.AwaitReason(class, ipam.TypeConfigured, reason).Message
 }
 
+func (u user) setRanges(pool *unstructured.Unstructured, ranges ...string) {
+	u.Admin.Edit(pool, func() {
+		scenario.Must(u.t, unstructured.SetNestedStringSlice(pool.Object, ranges, "spec", "addresses"))
+	})
+}
+
 // parameters are corrected step by step: each step's words lead to its parameters, with $ for the case's range.
 func parameters(provisioner, first string, steps ...string) func(user) {
 	return func(u user) {
@@ -197,8 +225,7 @@ var ofClasses = cases{
 	},
 	"InvalidParameters/MetalLB": parameters("metallb", "{addresses: [$/24], advertisement: bgp, communities: ['1:2:3', '1:2:3'], interfaces: [eth0]}",
 		"write L2 or BGP", "{addresses: [$/24], advertisement: BGP, communities: ['1:2:3', '1:2:3'], interfaces: [eth0]}",
-		"interfaces needs advertisement: L2", "{addresses: [$/24], communities: ['1:2:3', '1:2:3'], interfaces: [eth0]}",
-		"communities need advertisement: BGP", "{addresses: [$/24], advertisement: BGP, communities: ['1:2:3', '1:2:3']}",
+		"or remove interfaces", "{addresses: [$/24], advertisement: BGP, communities: ['1:2:3', '1:2:3']}",
 		"write 65535:65282", "{addresses: [$/24], advertisement: BGP, communities: ['65535:65282', '65535:65282']}",
 		"list it once", "{addresses: [$/24], advertisement: BGP, communities: ['65535:65282']}"),
 	"InvalidParameters/AWS": parameters("aws", "{addresses: [$/24], publicIpv4Pool: a, ipamPoolId: b, subnets: ['a,b'], tags: {ipam-class: c}}",
@@ -228,12 +255,25 @@ var ofClasses = cases{
 		})
 		u.awaitConfigured(class)
 	},
+	"RangeOverlap/Removed": func(u user) {
+		pool, class := u.PlainPool(u.Range(9, 12)), u.Class(u.Range(1, 9))
+		u.Follow(u.misconfigured(class, ipam.ReasonRangeOverlap), "Remove those addresses from one of them", func() { u.setRanges(pool, u.Range(10, 12)) })
+		u.awaitConfigured(class)
+	},
 	"ProvisionerInUse": func(u user) {
 		class := u.Configure(standin.GCP.Class(u.Name, nil))
-		u.Bind(u.Claim("web"))
-		was := class.Spec.Parameters.DeepCopy()
+		claim := u.Bind(u.Claim("web"))
+		entry, was := scenario.EntryOf(claim), class.Spec.Parameters.DeepCopy()
 		u.setParameters(class, map[string]any{"region": "elsewhere"})
 		u.Follow(u.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonProvisionerInUse).Message, "Undo the change", func() { u.Admin.Edit(class, func() { class.Spec.Parameters = was }) })
+		u.awaitConfigured(class)
+
+		u.setParameters(class, map[string]any{"region": u.Name + "-elsewhere"})
+		u.Follow(u.AwaitReason(class, ipam.TypeConfigured, ipam.ReasonProvisionerInUse).Message, "or release and delete the entries first", func() {
+			u.Delete(claim)
+			u.AwaitGone(claim)
+			scenario.Must(u.t, client.IgnoreNotFound(u.Admin.Client.Delete(u.t.Context(), entry)))
+		})
 		u.awaitConfigured(class)
 	},
 	"BackendDrift": func(u user) {

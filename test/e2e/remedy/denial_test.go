@@ -55,7 +55,10 @@ func (u user) deniedEdit(obj client.Object, change func()) string {
 	return err.Error()
 }
 
-const nameAClaim = "annotate the Service with " + ipam.AnnotationClaim + ": <claim name>"
+const (
+	nameAClaim       = "annotate the Service with " + ipam.AnnotationClaim + ": <claim name>"
+	eitherAnnotation = "any annotation " + ipam.AnnotationClaim + " or " + ipam.AnnotationClass
+)
 
 var ofDenials = cases{
 	"AskingByHand": func(u user) {
@@ -70,7 +73,7 @@ var ofDenials = cases{
 			{"spec.loadBalancerIP asks for an address by hand: remove it, create an IPAddressClaim, and " + nameAClaim, func(s *corev1.Service) { s.Spec.LoadBalancerIP = u.IP(1) }},
 			{"remove it, use type LoadBalancer, create an IPAddressClaim, and " + nameAClaim, func(s *corev1.Service) { s.Spec.ExternalIPs = []string{u.IP(1)} }},
 			{"leave it out, and " + nameAClaim, func(s *corev1.Service) { s.Labels = map[string]string{ipam.LabelClass: common} }},
-			{"correct it, or remove it to detach the address", func(s *corev1.Service) { s.Annotations[ipam.AnnotationClaim] = "web," }},
+			{"between them: correct it, or to detach the address", func(s *corev1.Service) { s.Annotations[ipam.AnnotationClaim] = "web," }},
 		} {
 			name := fmt.Sprint("web-", i)
 			svc, claim := u.Service(name, ""), u.claim(name)
@@ -81,30 +84,41 @@ var ofDenials = cases{
 			})
 		}
 	},
+	"NotAName": func(u user) {
+		_, svc := u.attachedByClass()
+		u.Follow(u.deniedEdit(svc, func() { svc.Annotations[ipam.AnnotationClaim] = "-" }), "remove it and any annotation "+ipam.AnnotationClass, func() { u.Unname(svc) })
+		u.AwaitUnpinned(svc)
+	},
 	"RemovingOurKeys": func(u user) {
-		claim, svc := u.attached()
-		u.Follow(u.deniedEdit(svc, func() { delete(svc.Annotations, ipam.AnnotationPinned) }), "to detach the address, remove "+ipam.AnnotationClaim+" instead. If a controller", func() {
-			u.Annotate(svc, ipam.AnnotationClaim, "")
+		claim, svc := u.attachedByClass()
+		u.Follow(u.deniedEdit(svc, func() { delete(svc.Annotations, ipam.AnnotationPinned) }), "to detach the address, remove "+eitherAnnotation+" instead. If a controller", func() {
+			u.Unname(svc)
 		})
 		u.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonIdle)
 	},
 	"Families": func(u user) {
-		claim, svc := u.attached()
+		claim, svc := u.attachedByClass()
 		dual := func() { svc.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyRequireDualStack) }
-		u.Follow(u.deniedEdit(svc, dual), "Or first detach the address, by removing annotation "+ipam.AnnotationClaim, func() {
-			u.Annotate(svc, ipam.AnnotationClaim, "")
+		u.Follow(u.deniedEdit(svc, dual), "Or first detach the address, by removing "+eitherAnnotation, func() {
+			u.Unname(svc)
 			u.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonIdle)
 		})
 		u.Edit(svc, dual)
 	},
 	"BothFamilies": func(u user) {
-		claim, svc := u.attached()
+		claim, svc := u.bound("web"), u.Service("lb", "web")
+		svc.Annotations[scenario.MetalLBPin] = claim.Status.Address
+		u.Smuggle(svc)
+		u.AwaitAttached(svc, claim)
+		u.Eventually(func() error { return scenario.Diff("pinned", true, svc.Annotations[ipam.AnnotationPinned] != "") }, svc)
 		dual := func() { svc.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyRequireDualStack) }
-		u.Follow(u.deniedEdit(svc, dual), "for both families, set the claim's spec.family to Dual, wait until it has both addresses, and then set spec.ipFamilyPolicy to RequireDualStack", func() {
+		u.Follow(u.deniedEdit(svc, dual), "for both families, remove any annotation or spec.loadBalancerIP of your own that asks for the address, and set the claim's spec.family to Dual. "+
+			"Then set spec.ipFamilyPolicy to RequireDualStack, which is allowed within seconds", func() {
+			u.Annotate(svc, scenario.MetalLBPin, "")
 			u.Edit(claim, func() { claim.Spec.Family = ipam.Dual })
-			u.Eventually(func() error { return scenario.Diff("its addresses", 2, len(scenario.AddressesOf(claim))) }, claim)
-			u.Edit(svc, dual)
+			u.Eventually(func() error { return u.TryEdit(svc, dual) }, svc)
 		})
+		u.Eventually(func() error { return scenario.Diff("its addresses", 2, len(scenario.AddressesOf(claim))) }, claim)
 		u.AwaitIngress(svc, scenario.AddressesOf(claim)...)
 	},
 	"OnAClaim": func(u user) {
@@ -120,9 +134,7 @@ var ofDenials = cases{
 			return nil
 		}), "records the claim's addresses: leave it out of your manifest, and use apply or patch instead of replace", func() { u.Edit(claim, func() { claim.Spec.DeletionProtection = true }) })
 
-		u.Follow(u.deniedEdit(claim, func() { claim.Annotations["crossplane.io/paused"] = "true" }), "to stop using the address, remove "+ipam.AnnotationClaim+" from the Service", func() {
-			u.Annotate(svc, ipam.AnnotationClaim, "")
-		})
+		u.Follow(u.deniedEdit(claim, func() { claim.Annotations["crossplane.io/paused"] = "true" }), "to stop using the address, remove "+eitherAnnotation+" from the Service", func() { u.Unname(svc) })
 		u.AwaitIngress(svc)
 		u.Follow(u.deniedDelete(claim), "set spec.deletionProtection to false first", func() { u.Edit(claim, func() { claim.Spec.DeletionProtection = false }) })
 		u.Follow(u.deniedEdit(claim, func() { claim.Finalizers = nil }), "leave it as it is, and it goes by itself once the claim is deleted", func() { u.Delete(claim) })
@@ -137,11 +149,24 @@ var ofDenials = cases{
 		})
 		u.troubled(entry, ipam.ReasonAvailable)
 	},
+	"CannotAdopt": func(u user) {
+		u.class(nil, u.Range(1, 9))
+		manifest := "{apiVersion: ipam.cozystack.io/v1alpha1, kind: IPAddress, metadata: {name: %s}, spec: {className: " + u.Name + ", %s}}"
+		message := u.denied(func() error {
+			return u.Admin.Identity.Apply(u.t.Context(), fmt.Sprintf(manifest, u.Name, "source: {providerRef: {id: a}}"), "--dry-run=server")
+		})
+		u.Follow(message, "replace spec.source and its providerRef with spec.address and name the entry after that", func() {
+			u.Admin.Apply(fmt.Sprintf(manifest, scenario.EntryName(u.IP(1)), "address: "+u.IP(1)))
+		})
+		u.AwaitEntry(u.Entry(u.IP(1)), ipam.AddressAvailable)
+	},
 	"Deletions": func(u user) {
 		class, pool := u.ClassInPool(u.Range(1, 9))
 		u.Configure(class)
 		claim := u.Bind(u.Claim("web"))
 		entry := scenario.EntryOf(claim)
+		u.Follow(u.deniedDelete(pool), "edit the pool in place", func() { u.setRanges(pool, u.Range(1, 10)) })
+		u.Eventually(func() error { return scenario.Diff("its addresses", int64(10), class.Status.Capacity.Total) }, class)
 		u.Follow(u.deniedDelete(pool), "annotate it with "+ipam.AnnotationForce+"=true to delete it anyway", func() { u.Admin.Annotate(pool, ipam.AnnotationForce, "true") })
 		u.Admin.Delete(pool, client.DryRunAll)
 		u.Follow(u.deniedDelete(class, client.PropagationPolicy(metav1.DeletePropagationForeground)), "delete it with --cascade=background, which waits until they are gone", func() {
@@ -160,24 +185,10 @@ var ofDenials = cases{
 
 		system, line := scenario.Namespace(ipam.SystemNamespace), ipam.AllowPrefix+u.Name
 		err := u.Admin.TryEdit(system, func() { system.Annotations[line] = "alice" })
-		scenario.Refused(u.t, err, "must be User:NAME")
-		u.Set(line, "User:alice")
-	},
-	"OnAGateway": func(u user) {
-		for i, tc := range []struct{ words, spec string }{
-			{"spec.addresses asks for an address by hand: remove it, create an IPAddressClaim, and put", "addresses: [{value: 192.0.2.1}]"},
-			{"or a pool by hand: remove it, create an IPAddressClaim, and put", "infrastructure: {annotations: {metallb.io/address-pool: a}}"},
-			{"remove it, create an IPAddressClaim with spec.shared: true, and put", "infrastructure: {annotations: {metallb.io/allow-shared-ip: a}}"},
-			{"steers the load balancer: remove it, create an IPAddressClaim, and put", "infrastructure: {labels: {implementation: kube-vip}}"},
-			{"does not work on a Gateway: remove it, create an IPAddressClaim, and put", "infrastructure: {annotations: {" + ipam.AnnotationClass + ": a}}"},
-		} {
-			apply := func(spec string) error {
-				return u.Admin.Identity.Apply(u.t.Context(), fmt.Sprintf("apiVersion: gateway.networking.k8s.io/v1\nkind: Gateway\nmetadata: {name: web-%d, namespace: %s}\n"+
-					"spec: {gatewayClassName: a, listeners: [{name: http, port: 80, protocol: HTTP}], %s}", i, u.Namespace, spec))
+		u.Follow(fmt.Sprint(err), "must be User:NAME, Group:NAME or ServiceAccount:NAMESPACE/NAME, optionally followed by a space and namespaces=ONE,TWO", func() {
+			for _, value := range []string{"User:alice", "Group:staff", "ServiceAccount:shop/deployer namespaces=one,two"} {
+				u.Set(line, value)
 			}
-			u.Follow(u.denied(func() error { return apply(tc.spec) }), tc.words+" "+ipam.AnnotationClaim+": <claim name> under spec.infrastructure.annotations", func() {
-				scenario.Must(u.t, apply("infrastructure: {annotations: {"+ipam.AnnotationClaim+": web}}"))
-			})
-		}
+		})
 	},
 }

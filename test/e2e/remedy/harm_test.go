@@ -77,7 +77,7 @@ var ofHarms = cases{
 		scenario.Mentions(u.t, message, u.IP(1))
 		u.AwaitReason(scenario.EntryOf(claim), ipam.TypeSafe, ipam.ReasonHarmful)
 		u.Eventually(func() error {
-			return scenario.Diff("the tenant is told", true, strings.Contains(scenario.Condition(claim, ipam.TypeBound).Message, "Move its Services to a new claim"))
+			return scenario.Diff("the tenant is told", true, strings.Contains(scenario.Condition(claim, ipam.TypeBound).Message, "It keeps"))
 		}, claim)
 		u.awaitSkipped(class, 9, 8, skipped(ipam.HarmNode, 1, u.IP(1)))
 		scenario.Mentions(u.t, u.refused(u.Admin, "doctor"), u.IP(1)+" (a node's address)")
@@ -88,9 +88,11 @@ var ofHarms = cases{
 		answer, err := u.try(u.Admin, strings.Replace(u.commandIn(message, "For what to do about each, run:"), "ADDRESS", u.IP(1), 1))
 		scenario.Refused(u.t, err)
 		u.Follow(answer, "Have the claim's tenant move to a new claim and delete the old one", func() {
-			next := u.Bind(u.Claim("next"), u.IP(2))
-			u.Annotate(svc, ipam.AnnotationClaim, next.Name)
-			u.AwaitAttached(svc, next)
+			u.Follow(scenario.Condition(claim, ipam.TypeBound).Message, "Move its Services to a new claim", func() {
+				next := u.Bind(u.Claim("next"), u.IP(2))
+				u.Annotate(svc, ipam.AnnotationClaim, next.Name)
+				u.AwaitAttached(svc, next)
+			})
 			u.Delete(claim)
 		})
 		u.AwaitReason(class, ipam.TypeSafe, ipam.ReasonSafe)
@@ -119,6 +121,13 @@ var ofHarms = cases{
 		u.Bind(claim, u.IP6(1))
 		u.awaitSkipped(class, 3, 2, skipped(ipam.HarmAnycast, 1, u.IP6(0)))
 		u.Follow(u.troubled(entry, ipam.ReasonHarmful), "write its CIDR as a first-last range in the class", func() { u.setParameters(class, map[string]any{"addresses": []string{u.Range6(0, 3)}}) })
+		u.AwaitEntry(entry, ipam.AddressAvailable)
+	},
+	"HarmfulAddress/AnycastInAPool": func(u user) {
+		class, pool := u.ClassInPool(u.IP6(0) + "/126")
+		u.Configure(class)
+		entry := u.Entry(u.IP6(0))
+		u.Follow(u.troubled(entry, ipam.ReasonHarmful), "as a first-last range in the class or its existing pool", func() { u.setRanges(pool, u.Range6(0, 3)) })
 		u.AwaitEntry(entry, ipam.AddressAvailable)
 	},
 	"HarmfulAddress/Buggy": func(u user) {

@@ -51,7 +51,8 @@ var ofThePlugin = cases{
 		svc.Spec.Type = corev1.ServiceTypeClusterIP
 		u.Create(svc)
 		u.Follow(u.refused(u.Actor, "move web lb"), "change its spec.type first", func() { u.Edit(svc, func() { svc.Spec.Type = corev1.ServiceTypeLoadBalancer }) })
-		u.Follow(u.refused(u.Actor, "move web lb"), "first set spec.ipFamilyPolicy to RequireDualStack", func() { u.setFamilies(svc, corev1.IPFamilyPolicyRequireDualStack) })
+		step := "set spec.ipFamilyPolicy to RequireDualStack"
+		u.Follow(u.refused(u.Actor, "move web lb"), "and claim … needs …: first "+step, func() { u.setFamilies(svc, corev1.IPFamilyPolicyRequireDualStack) })
 		u.plugin(u.Actor, "move web lb")
 		u.AwaitAttached(svc, claim)
 	},

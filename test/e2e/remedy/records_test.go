@@ -68,7 +68,7 @@ var ofRecords = cases{
 		claim := u.Claim("web")
 		address := u.AwaitBound(claim)
 		u.Delete(claim)
-		u.Follow(u.deniedEdit(claim, func() { claim.Spec.DeletionProtection = true }), "to get the address back, create a claim that has it in spec.requestedAddresses", func() {
+		u.Follow(u.deniedEdit(claim, func() { claim.Spec.DeletionProtection = true }), "if its class keeps released addresses, get this one back: create a claim that has it in spec.requestedAddresses", func() {
 			u.Bind(scenario.Requesting(u.claim("again"), address), address)
 		})
 	},

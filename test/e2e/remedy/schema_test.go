@@ -3,6 +3,7 @@
 package remedy
 
 import (
+	"fmt"
 	"testing"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
@@ -25,6 +26,45 @@ var ofSchemas = cases{"OneClass": func(u user) {
 	u.correctedClaims()
 	u.correctedEntries(class)
 }}
+
+// Each value is written as its message says, with the message's own example if it has one.
+func TestFormats(t *testing.T) {
+	t.Parallel()
+	u := user{scenario.New(t), t}
+	const class = "kind: IPAddressClass, metadata: {name: formats}, spec: "
+	const claim = "kind: IPAddressClaim, metadata: {name: formats, namespace: default}, spec: "
+	const metalLB = "provisioner: metallb.ipam.cozystack.io, "
+	for _, tc := range []struct {
+		manifest, wrong, words string
+		right                  []string
+	}{
+		{class + "{provisioner: %s}", "MetalLB", "must be a domain name, such as metallb.ipam.cozystack.io", []string{"metallb.ipam.cozystack.io"}},
+		{class + "{" + metalLB + "reclaimPolicy: Delete, releaseDelay: %s}", "3d", "must be a duration in h, m or s, such as 90s or 72h", []string{"90s", "72h"}},
+		{
+			class + "{" + metalLB + "parameters: {addresses: [%s]}}", "203.0.113.010",
+			"must be one CIDR (203.0.113.0/24), one range with a plain dash (203.0.113.10-203.0.113.20) or one address, with no leading zeros",
+			[]string{"203.0.113.0/24", "203.0.113.10-203.0.113.20", "203.0.113.10"},
+		},
+		{claim + "{className: %s}", "Public_1.a", "must be the name of an IPAddressClass: lower-case letters, digits, dashes and dots", []string{"public-1.a"}},
+		{claim + "{addressName: '%s'}", "2001:db8::7", "must be the name of an IPAddress, such as ip-203-0-113-7, not the address itself", []string{"ip-203-0-113-7"}},
+		{claim + "{requestedAddresses: ['%s']}", "203.0.113.7/32", "must be one IPv4 or IPv6 address, with no prefix length, spaces or leading zeros", []string{"203.0.113.7"}},
+		{
+			"kind: IPAddress, metadata: {name: ip-203-0-113-7}, spec: {className: common, address: %s}", "203.0.113.07",
+			"must be one IPv4 or IPv6 address, with no prefix length, spaces or leading zeros", []string{"203.0.113.7"},
+		},
+		{
+			"kind: IPAddress, metadata: {name: %s}, spec: {className: common, address: '2001:db8::'}", "web",
+			"metadata.name must be ip- and spec.address in its shortest lower-case form, with a dash for each dot or colon and a 0 after a final dash", []string{"ip-2001-db8--0"},
+		},
+	} {
+		try := func(value string) error {
+			return u.Admin.Identity.Apply(t.Context(), "---\n{apiVersion: ipam.cozystack.io/v1alpha1, "+fmt.Sprintf(tc.manifest, value)+"}", "--dry-run=server")
+		}
+		for _, right := range tc.right {
+			u.Follow(fmt.Sprint(try(tc.wrong)), tc.words, func() { scenario.Must(t, try(right)) })
+		}
+	}
+}
 
 func (u user) correctedClass() *ipam.IPAddressClass {
 	class := u.Class(u.IP(7)+"/28", u.IP(40)+"/24")

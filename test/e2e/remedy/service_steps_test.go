@@ -27,6 +27,13 @@ func (u user) setFamilies(svc *corev1.Service, policy corev1.IPFamilyPolicy, fam
 	})
 }
 
+// attachedByClass returns a Service that has its claim through the class annotation.
+func (u user) attachedByClass() (*ipam.IPAddressClaim, *corev1.Service) {
+	claim, svc := u.Claim("lb"), u.Service("lb", "")
+	svc.Annotations[ipam.AnnotationClass] = common
+	return claim, u.Attach(svc, claim)
+}
+
 // sharing returns a shared claim that one Service has, and a second Service that is not stored yet.
 func (u user) sharing() (*ipam.IPAddressClaim, *corev1.Service) {
 	claim := u.claim("web")
@@ -85,8 +92,9 @@ func keptFor(key string) func(user) {
 			delete(svc.Annotations, ipam.AnnotationClaim)
 			svc.Annotations[key] = "misspelt"
 		})
-		u.Follow(u.AwaitEvent(svc, ipam.ReasonPinKept), "What annotation "+key+" names … To give that address up, remove the annotation", func() {
-			u.Follow(u.attachedSays(claim, "keeps the address"), "To detach it at once, remove its annotation "+key, func() { u.Annotate(svc, key, "") })
+		annotation := "annotation " + key
+		u.Follow(u.AwaitEvent(svc, ipam.ReasonPinKept), "To give that address up, remove its "+annotation, func() {
+			u.Follow(u.attachedSays(claim, "keeps the address"), "To detach it at once, remove its "+annotation, func() { u.Annotate(svc, key, "") })
 		})
 		u.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonIdle)
 	}

@@ -46,6 +46,11 @@ var ofServices = cases{
 		svc.Annotations[ipam.AnnotationClass] = u.Name
 		u.Follow(u.warned(svc, ipam.ReasonClaimOfOtherClass), "delete the claim to give its address up for one of the other class", func() { u.Delete(claim) })
 		u.AwaitIngress(svc, u.IP(2))
+
+		u.Annotate(early, ipam.AnnotationClass, common)
+		u.Follow(u.AwaitEvent(early, ipam.ReasonClaimOfOtherClass), "and not …. Correct annotation "+ipam.AnnotationClass, func() { u.Annotate(early, ipam.AnnotationClass, u.Name) })
+		u.plugin(u.Actor, "why service/"+early.Name)
+		u.AwaitIngress(early, u.IP(1))
 	},
 	"ClaimInUse": func(u user) {
 		claim, first := u.attached()
@@ -58,6 +63,13 @@ var ofServices = cases{
 	},
 	"PinKept/ForAClaim": keptFor(ipam.AnnotationClaim),
 	"PinKept/ForAClass": keptFor(ipam.AnnotationClass),
+	"PinKept/ForBoth": func(u user) {
+		claim, svc := u.attachedByClass()
+		u.Annotate(svc, ipam.AnnotationClaim, "misspelt")
+		u.Follow(u.AwaitEvent(svc, ipam.ReasonPinKept), "remove its annotations "+ipam.AnnotationClaim+" and "+ipam.AnnotationClass, func() { u.Unname(svc) })
+		u.AwaitUnpinned(svc)
+		u.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonIdle)
+	},
 	"NotLoadBalancer/ClusterIP": func(u user) {
 		claim, svc := u.bound("web"), u.Service("lb", "web")
 		svc.Spec.Type = corev1.ServiceTypeClusterIP
@@ -156,6 +168,14 @@ var ofServices = cases{
 		})
 		u.AwaitIngress(svc, claim.Status.Address)
 	},
+	"ServiceUnsuitable/Selector": func(u user) {
+		claim, first, svc := u.claim("web"), u.Service("first", "web"), u.Service("second", "web")
+		claim.Spec.Shared, first.Spec.Selector, svc.Spec.Ports[0].Port = true, map[string]string{"app": "web"}, 81
+		first.Spec.ExternalTrafficPolicy, svc.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal, corev1.ServiceExternalTrafficPolicyLocal
+		u.Attach(first, u.Bind(claim))
+		u.Follow(u.warned(svc, ipam.ReasonServiceUnsuitable), "and under Local the same spec.selector", func() { u.Edit(svc, func() { svc.Spec.Selector = first.Spec.Selector }) })
+		u.AwaitIngress(svc, claim.Status.Address)
+	},
 	"ServiceUnsuitable/AWS":   internalOn(standin.AWS, "service.beta.kubernetes.io/aws-load-balancer-scheme", "internal"),
 	"ServiceUnsuitable/GCP":   internalOn(standin.GCP, "networking.gke.io/load-balancer-type", "Internal"),
 	"ServiceUnsuitable/Azure": internalOn(standin.Azure, "service.beta.kubernetes.io/azure-load-balancer-internal", "true"),
@@ -174,6 +194,18 @@ var ofServices = cases{
 		u.Follow(message, "list that many in annotation "+ipam.AnnotationClaim+", with commas between them", func() { u.Annotate(svc, ipam.AnnotationClaim, "web,stray") })
 		u.Follow(u.attachedSays(claim, "different"), "are of different classes: name claims of one class", func() { u.Annotate(svc, ipam.AnnotationClaim, "web,more") })
 		u.Follow(u.attachedSays(claim, `"more"`), "which the Service also names, is missing, not bound or on another Service: create it", func() { u.Create(u.Claim("more")) })
+		u.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonAttached)
+	},
+	"ClaimListIncomplete/NotBound": func(u user) {
+		claim, svc := u.onCloud(standin.AWS, map[string]any{"subnets": []string{"a", "b"}})
+		more := u.Claim("more")
+		more.Spec.AddressName, svc.Annotations[ipam.AnnotationClaim] = u.Name+"-a", "web,more"
+		u.Create(more, svc)
+		u.Follow(u.attachedSays(claim, `"more"`), "or see its conditions", func() {
+			u.Follow(u.AwaitClaim(more, ipam.ClaimPending, ipam.ReasonAddressUnavailable), "Ask an administrator to make it available", func() {
+				u.Admin.Create(u.adoption("a", cloud.Region(u.Name).Reserve("").Handle))
+			})
+		})
 		u.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonAttached)
 	},
 	"DetachUnsupported/Delete": keptOnGKE("Delete the Service,", func(u user, svc *corev1.Service) { u.Delete(svc) }),

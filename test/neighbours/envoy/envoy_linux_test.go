@@ -34,7 +34,7 @@ func TestControllerNamespace(t *testing.T) {
 
 			g := gateways.New(s.Tenant, class, class, class)
 			s.Create(g)
-			awaitLog(s, "a Gateway of "+writer+" may not name a claim")
+			denial := awaitLog(s, "a Gateway of "+writer+" may not name a claim")
 			s.Consistently(func() error { return scenario.HasReason(admins, ipam.TypeAttached, ipam.ReasonIdle) }, admins)
 			s.Eventually(func() error { return scenario.HasReason(g, "Accepted", "Accepted") }, g)
 			s.Plugin("why gateway/"+class, 3, "GatewayNamespace")
@@ -47,8 +47,7 @@ func TestControllerNamespace(t *testing.T) {
 				probe.Labels = map[string]string{"gateway.envoyproxy.io/owning-gatewayclass": class}
 			}
 			s.Eventually(func() error { return s.Admin.Client.Create(t.Context(), probe, client.DryRunAll) })
-			// It tries again only when the Gateway changes.
-			s.Edit(g, func() { gateways.Listen(g, 8080) })
+			s.Follow(denial, "and then edit the Gateway so that it is tried again", func() { s.Edit(g, func() { gateways.Listen(g, 8080) }) })
 			s.AwaitReason(admins, ipam.TypeAttached, ipam.ReasonAttached)
 			s.Eventually(func() error {
 				return scenario.Diff("the Gateway shows the address", true, len(g.Status.Addresses) == 1 && g.Status.Addresses[0].Value == address)

@@ -113,9 +113,13 @@ func envoyProxy(namespace, name string, spec map[string]any) *unstructured.Unstr
 }
 
 // awaitLog waits until Envoy Gateway has logged a text. It reports a denial nowhere else.
-func awaitLog(s *scenario.Scenario, text string) {
+// awaitLog returns what Envoy Gateway has logged after some text.
+func awaitLog(s *scenario.Scenario, text string) (rest string) {
 	s.Eventually(func() error {
 		log, err := os.ReadFile(scenario.ControlPlane().LogPath("envoy-gateway"))
-		return errors.Join(err, scenario.Diff("its log has "+text, true, strings.Contains(string(log), text)))
+		var found bool
+		_, rest, found = strings.Cut(string(log), text)
+		return errors.Join(err, scenario.Diff("its log has "+text, true, found))
 	})
+	return rest
 }

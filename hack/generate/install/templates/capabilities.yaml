@@ -21,7 +21,7 @@ spec:
         'class ' + params.metadata.name + ' cannot give an address to a Service, since it lacks the capability Pin: set spec.className to another class'
     - expression: "!object.spec.?source.?providerRef.hasValue() || 'Adopt' in params.spec.?capabilities.orValue([])"
       messageExpression: >-
-        'class ' + params.metadata.name + ' cannot adopt an address: remove spec.source.providerRef,
+        'class ' + params.metadata.name + ' cannot adopt an address: replace spec.source and its providerRef with spec.address and name the entry after that,
         or set spec.className to a class that has the Adopt capability'
 {{template "binding" "ipam-capabilities"}}
   paramRef: {selector: {}, parameterNotFoundAction: Allow}

@@ -28,13 +28,13 @@ spec:
     # A paused claim would keep an admission or a pin that is no longer its due.
     - expression: variables.annotations[?'crossplane.io/paused'] == variables.oldAnnotations[?'crossplane.io/paused'] || variables.trusted
       reason: Forbidden
-      message: "annotation crossplane.io/paused is for cluster administrators: to stop using the address, remove {{AnnotationClaim}} from the Service"
+      message: "annotation crossplane.io/paused is for cluster administrators: to stop using the address, remove any annotation {{AnnotationClaim}} or {{AnnotationClass}} from the Service"
     # The release reads the field, and the protection has not denied this deletion.
     - expression: |-
         !has(object.metadata.deletionTimestamp) || !object.spec.?deletionProtection.orValue(false) ||
         variables.old.?spec.?deletionProtection.orValue(false) || variables.trusted
       reason: Forbidden
-      message: "the claim is being deleted, so it is too late for spec.deletionProtection: to get the address back, create a claim that has it in spec.requestedAddresses"
+      message: "the claim is being deleted, so it is too late for spec.deletionProtection: if its class keeps released addresses, get this one back: create a claim that has it in spec.requestedAddresses"
     - expression: object.?status == variables.old.?status || variables.trusted
       reason: Forbidden
       message: "status is written by configuration-ipam itself: to ask for an address, create a claim with spec.requestedAddresses, in a class that has spec.allowRequestedAddresses"

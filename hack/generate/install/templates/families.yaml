@@ -24,14 +24,14 @@ spec:
       reason: Forbidden
       message: >-
         spec.ipFamilies and spec.ipFamilyPolicy must go on matching the claim, or the Service loses its address:
-        for both families, set the claim's spec.family to Dual, wait until it has both addresses, and then
-        set spec.ipFamilyPolicy to RequireDualStack, once you have removed any annotation or spec.loadBalancerIP of your own that asks for the address.
-        Or first detach the address, by removing annotation {{AnnotationClaim}}
+        for both families, remove any annotation or spec.loadBalancerIP of your own that asks for the address, and set the claim's spec.family to Dual.
+        Then set spec.ipFamilyPolicy to RequireDualStack, which is allowed within seconds of the claim having both addresses.
+        Or first detach the address, by removing any annotation {{AnnotationClaim}} or {{AnnotationClass}}
     - expression: |-
         !variables.pinned.contains('"singleStack":true') ||
         object.spec.?ipFamilyPolicy.orValue('') != 'PreferDualStack' || object.spec.?ipFamilyPolicy == oldObject.spec.?ipFamilyPolicy
       reason: Forbidden
       message: >-
         with spec.ipFamilyPolicy PreferDualStack the load balancer would add an address that may be someone else's:
-        leave it SingleStack, or first detach the address, by removing annotation {{AnnotationClaim}}
+        leave it SingleStack, or first detach the address, by removing any annotation {{AnnotationClaim}} or {{AnnotationClass}}
 {{template "binding" "ipam-families"}}

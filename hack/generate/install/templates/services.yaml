@@ -86,7 +86,7 @@ spec:
       reason: Invalid
       message: >-
         annotation {{AnnotationClaim}} must be the name of an IPAddressClaim in the Service's own namespace,
-        or at most {{MaxClaims}} different names with commas between them: correct it, or remove it to detach the address
+        or at most {{MaxClaims}} different names with commas between them: correct it, or to detach the address, remove it and any annotation {{AnnotationClass}}
     - expression: variables.pins.size() == 0
       reason: Forbidden
       messageExpression: >-
@@ -136,11 +136,11 @@ spec:
       reason: Forbidden
       messageExpression: >-
         'annotation {{AnnotationPinned}} can only be removed together with ' + variables.orphans.join(', ') +
-        ': to detach the address, remove {{AnnotationClaim}} instead. If a controller replaces the annotations, ask an administrator to install the policy ipam-keep'
+        ': to detach the address, remove any annotation {{AnnotationClaim}} or {{AnnotationClass}} instead. If a controller replaces the annotations, ask an administrator to install the policy ipam-keep'
     - expression: variables.strippedPins.size() == 0 || !('{{LabelClass}}' in variables.labels)
       reason: Forbidden
       messageExpression: >-
         'annotation ' + variables.strippedPins[0] + ' can only be removed together with label {{LabelClass}},
-        which alone would draw any address of the class: to detach the address, remove {{AnnotationClaim}} instead'
+        which alone would draw any address of the class: to detach the address, remove any annotation {{AnnotationClaim}} or {{AnnotationClass}} instead'
 {{template "binding" "ipam-services"}}
   {{template "settings"}}

@@ -142,7 +142,7 @@ func TestAClassRefusesWhatItCannotDo(t *testing.T) {
 	scenario.Must(t, claim(ipam.ClaimSpec{AddressName: "ip-203-0-113-7"}))
 
 	adopted := ipam.AddressSource{ProviderRef: &ipam.ProviderReference{ID: "eipalloc-1"}}
-	scenario.Refused(t, entry("range", adopted), "class range cannot adopt", "spec.source.providerRef")
+	scenario.Refused(t, entry("range", adopted), "class range cannot adopt", "spec.source and its providerRef")
 	scenario.Must(t, entry("range", ipam.AddressSource{}))
 	scenario.Must(t, entry("cloud", adopted))
 	scenario.Must(t, entry("missing", adopted))
