@@ -16,6 +16,7 @@ import (
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/hack/xpkg"
+	"ipam.cozystack.io/configuration-ipam/test/advice"
 	"ipam.cozystack.io/configuration-ipam/test/controlplane"
 	"ipam.cozystack.io/configuration-ipam/test/node"
 	"ipam.cozystack.io/configuration-ipam/test/runbook"
@@ -184,13 +185,11 @@ spec: {policyName: no-lease, validationActions: [Deny]}
 	s.Bind(s.Claim("at-last"), s.IP(4))
 }
 
+// noPod relies on Crossplane's chart, whose pods do not meet the restricted standard by default.
 func noPod(t *testing.T, s *scenario.Scenario, shell runbook.Shell) {
 	t.Helper()
-	const pods = " pods --selector app=crossplane --namespace " + namespace
-	shell.Run(t, "kubectl cordon $(kubectl get nodes -o name); kubectl delete"+pods)
-	s.Follow(awaitFailure(t, s, shell, namespace+"/crossplane"), "has no available replica, so no claim changes. See its pods and its events.", func() {
-		awaitOutput(t, s, shell, "kubectl describe"+pods, "unschedulable")
-		shell.Run(t, "kubectl uncordon $(kubectl get nodes -o name)")
-	})
+	shell.Run(t, "kubectl delete pods --selector app=crossplane --namespace "+namespace)
+	awaitOutput(t, s, shell, advice.Command(t, awaitFailure(t, s, shell, namespace+"/crossplane"), "has no available replica, so no claim changes. To see why:"), "violates PodSecurity")
+	s.Admin.Kubectl("label", "namespace", namespace, "pod-security.kubernetes.io/enforce-")
 	awaitOutput(t, s, shell, "kubectl ipam doctor", "Crossplane is v")
 }

@@ -58,7 +58,7 @@ func judgeCrossplane(core *appsv1.Deployment, settings map[string]string) []Find
 }
 
 func unavailable(d *appsv1.Deployment) []Finding {
-	return found(Fail, "Deployment %s has no available replica, so no claim changes. See its pods and its events.", view.KeyOf(d))
+	return found(Fail, "Deployment %s has no available replica, so no claim changes. To see why: kubectl events --types=Warning -n %s", view.KeyOf(d), d.Namespace)
 }
 
 func accountOf(d *appsv1.Deployment) string {
