@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -158,7 +159,10 @@ func (a *Actor) Delete(obj client.Object, opts ...client.DeleteOption) {
 // Kubectl runs kubectl and returns its standard output.
 func (a *Actor) Kubectl(args ...string) string {
 	a.t.Helper()
-	out, err := a.Identity.Kubectl(a.t.Context(), args...)
+	// kubectl delete would wait for a week.
+	ctx, cancel := context.WithTimeout(a.t.Context(), namespaceLimit)
+	defer cancel()
+	out, err := a.Identity.Kubectl(ctx, args...)
 	Must(a.t, err)
 	return out
 }
