@@ -69,6 +69,23 @@ func (u user) renumber(in *scenario.Tenant, svc *corev1.Service) {
 	u.AwaitAttached(svc, claim)
 }
 
+// forbidClaims returns a quota that is in force.
+func (u user) forbidClaims() *corev1.ResourceQuota {
+	quota := &corev1.ResourceQuota{
+		ObjectMeta: metav1.ObjectMeta{Namespace: u.Namespace, Name: "none"},
+		Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{"count/ipaddressclaims." + ipam.Group: resource.MustParse("0")}},
+	}
+	u.Admin.Create(quota)
+	u.deniedCreate(u.Admin, u.Claim("any"))
+	return quota
+}
+
+// editAllowed puts the tenant on the allowlist, and edits a Service as the tenant.
+func (u user) editAllowed(svc *corev1.Service, change func()) {
+	u.Set(ipam.AllowPrefix+u.Name, "User:"+u.Namespace)
+	u.Eventually(func() error { return u.TryEdit(svc, change) })
+}
+
 var ofImport = cases{
 	"Flags": func(u user) {
 		svc, address := u.plain()
@@ -85,6 +102,10 @@ var ofImport = cases{
 			u.Follow(u.plugin(u.Admin, command), "Pass --apply to go ahead.", func() { u.plugin(u.Admin, command+" --apply") })
 		})
 		u.imported(svc, "next", u.IP(2))
+
+		svc = u.legacy(u.Tenant, "last", 80, u.IP(3))
+		u.Follow(u.refused(u.Admin, u.importing("last --class common")), "or name a class that covers it", func() { u.plugin(u.Admin, u.importing("last --class "+u.Name)) })
+		u.imported(svc, "last", u.IP(3))
 	},
 	"Files": func(u user) {
 		svc, address := u.plain()
@@ -112,12 +133,7 @@ var ofImport = cases{
 	},
 	"Unfinished": func(u user) {
 		svc, address := u.plain()
-		quota := &corev1.ResourceQuota{
-			ObjectMeta: metav1.ObjectMeta{Namespace: u.Namespace, Name: "none"},
-			Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{"count/ipaddressclaims." + ipam.Group: resource.MustParse("0")}},
-		}
-		u.Admin.Create(quota)
-		u.deniedCreate(u.Admin, u.Claim("plain"))
+		quota := u.forbidClaims()
 		repeat := func(args string) {
 			u.Eventually(func() error { _, err := u.try(u.Admin, "kubectl ipam "+u.importing(args)); return err })
 		}
@@ -137,12 +153,21 @@ var ofImport = cases{
 		u.imported(tcp, "dns", u.IP(1))
 
 		both, one := u.legacy(u.Tenant, "both", 80, u.IP(2), u.IP6(2)), u.legacy(u.Tenant, "one", 81, u.IP(2))
-		u.skips("both", "give them the same ones, or none in common", func() { u.renumber(u.Tenant, one) })
+		u.skips("both", "give them none in common", func() { u.renumber(u.Tenant, one) })
 		u.imported(both, "both", u.IP(2), u.IP6(2))
 
 		dual := u.legacy(u.Tenant, "dual", 80, u.IP(3), u.IP6(3))
 		u.paste(u.Admin, u.refused(u.Actor, "reserve dual --from dual"), "a claim can name one: ask an admin to run")
 		u.imported(dual, "dual", u.IP(3), u.IP6(3))
+
+		whole, part := u.legacy(u.Tenant, "mail-a", 80, u.IP(4), u.IP6(4)), u.legacy(u.Tenant, "mail-b", 81, u.IP(4))
+		u.skips("mail-a mail-b", "give them none in common, or the same ones, as a user on the allowlist", func() {
+			u.editAllowed(part, func() {
+				part.Spec.IPFamilyPolicy, part.Annotations[scenario.MetalLBPin] = whole.Spec.IPFamilyPolicy, whole.Annotations[scenario.MetalLBPin]
+			})
+			u.AwaitIngress(part, u.IP(4), u.IP6(4))
+		})
+		u.imported(part, "mail", u.IP(4), u.IP6(4))
 	},
 	"AcrossNamespaces": func(u user) {
 		other := u.NewTenant("other")
@@ -155,28 +180,44 @@ var ofImport = cases{
 		u.imported(ours, "web", u.IP(1))
 	},
 	"Spec": func(u user) {
-		u.adopt()
-		half := u.Service("half", "")
-		half.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyPreferDualStack)
-		u.Create(half)
-		u.AwaitIngress(half, u.IP(1))
-		u.skips("half", "make it SingleStack, or give it one", func() { u.setFamilies(half, corev1.IPFamilyPolicySingleStack) })
+		class, pool := u.ClassInPool(u.Range(1, 19))
+		u.Configure(class)
+		preferring := func(name, address string, families ...corev1.IPFamily) *corev1.Service {
+			svc := u.Service(name, "")
+			svc.Spec.IPFamilyPolicy, svc.Spec.IPFamilies = new(corev1.IPFamilyPolicyPreferDualStack), families
+			u.Create(svc)
+			u.AwaitIngress(svc, address)
+			return svc
+		}
+		half := preferring("half", u.IP(1))
+		four, six := preferring("four", u.IP(2)), preferring("six", u.IP(3), corev1.IPv6Protocol, corev1.IPv4Protocol)
+		u.skips("half", "make it SingleStack", func() { u.setFamilies(half, corev1.IPFamilyPolicySingleStack) })
 		u.imported(half, "half", u.IP(1))
 
 		outside := u.Service("outside", "")
 		outside.Spec.Type, outside.Spec.ExternalIPs = corev1.ServiceTypeClusterIP, []string{u.IP(5)}
 		u.Smuggle(outside)
-		u.skips("outside", "replace that with type LoadBalancer and a pin for the address, as a user on the allowlist", func() {
-			u.Set(ipam.AllowPrefix+u.Name, "User:"+u.Namespace)
-			u.Eventually(func() error {
-				return u.TryEdit(outside, func() {
-					outside.Spec.Type, outside.Spec.ExternalIPs = corev1.ServiceTypeLoadBalancer, nil
-					outside.Annotations = map[string]string{scenario.MetalLBPin: u.IP(5)}
-				})
+		u.skips("outside", "if the pool of class … serves this Service, replace that with type LoadBalancer and a pin for the address, as a user on the allowlist", func() {
+			u.editAllowed(outside, func() {
+				outside.Spec.Type, outside.Spec.ExternalIPs = corev1.ServiceTypeLoadBalancer, nil
+				outside.Annotations = map[string]string{scenario.MetalLBPin: u.IP(5)}
 			})
 			u.AwaitIngress(outside, u.IP(5))
 		})
 		u.imported(outside, "outside", u.IP(5))
+
+		message := u.refused(u.Admin, u.importing("four six"))
+		u.Follow(message, "starts with … and it has no such address: give it one, as by adding … addresses to its pool", func() {
+			u.Follow(message, "or give it one, as by adding … addresses to its pool", func() {
+				u.Admin.Edit(pool, func() { pool.Object["spec"].(map[string]any)["addresses"] = []any{u.Range(1, 19), u.Range6(1, 9)} })
+			})
+		})
+		u.Eventually(func() error {
+			return scenario.Diff("ranges and addresses", []int{2, 2, 2}, []int{len(class.Status.Ranges), len(scenario.IngressOf(four)), len(scenario.IngressOf(six))})
+		}, class, four, six)
+		u.plugin(u.Admin, u.importing("four six"))
+		scenario.Mentions(u.t, u.AwaitBound(u.Claim("four")), u.IP(2))
+		scenario.Mentions(u.t, u.AwaitBound(u.Claim("six")), u.IP(3))
 	},
 	"HostName": func(u user) {
 		u.Configure(standin.AWS.Class(u.Name, nil))
@@ -204,13 +245,14 @@ var ofImport = cases{
 		waiting.Spec.ClassName = "missing"
 		u.Create(waiting)
 		u.Annotate(third, ipam.AnnotationClaim, waiting.Name)
-		u.Follow(u.refused(u.Admin, u.importing("third")), "is for another address: detach the Service from it first", func() { u.plugin(u.Actor, "detach waiting third") })
-		u.AwaitIngress(third, u.IP(3))
+		u.skips("third", "is for another address: detach the Service from it first", func() { u.plugin(u.Actor, "detach waiting third") })
+		u.imported(third, "third", u.IP(3))
 
-		u.Annotate(third, ipam.AnnotationClaim, waiting.Name)
+		fourth := u.legacy(u.Tenant, "fourth", 80, u.IP(4))
+		u.Annotate(fourth, ipam.AnnotationClaim, waiting.Name)
 		finish := u.deleteSlowly(waiting)
-		u.skips("third", "is being deleted: wait for it to go", finish)
-		u.imported(third, "waiting", u.IP(3))
+		u.skips("fourth", "is being deleted: wait for it to go", finish)
+		u.imported(fourth, "waiting", u.IP(4))
 	},
 	"NotShared": func(u user) {
 		u.adopt()
@@ -257,7 +299,9 @@ var ofImport = cases{
 		entry.Spec.ClassName = "misspelt"
 		u.Admin.Create(entry)
 		u.Configure(class)
-		u.skips("web", "if that is wrong, delete IPAddress … first", func() { u.Admin.Kubectl("delete", "ipaddr", entry.Name) })
+		u.paste(u.Admin, u.refused(u.Admin, u.importing("web")), "if that is wrong, first run:")
+		u.AwaitEntry(u.Entry(u.IP(1)), ipam.AddressUnclaimed)
+		u.plugin(u.Admin, u.importing("web"))
 		u.imported(svc, "web", u.IP(1))
 	},
 }

@@ -48,6 +48,11 @@ var ofUndo = cases{
 		u.Annotate(svc, ipam.AnnotationClaim, "next")
 		u.undoes("is moving to another claim: first set its annotation … back to", func() { u.Annotate(svc, ipam.AnnotationClaim, "plain") })
 		u.unimported(svc, "plain", address)
+
+		u.plugin(u.Admin, u.importing("plain"))
+		u.plugin(u.Actor, "detach plain")
+		u.Follow(u.plugin(u.Admin, u.importing("--undo")), "or give it up with kubectl ipam release", func() { u.plugin(u.Actor, "release plain <<<y") })
+		scenario.Mentions(u.t, u.plugin(u.Admin, u.importing("--undo")), " 0 skipped")
 	},
 	"Shared": func(u user) {
 		u.adopt()

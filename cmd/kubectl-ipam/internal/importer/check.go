@@ -23,7 +23,7 @@ import (
 func (p *planner) checkMembers(members []member) *Skip {
 	first := members[0]
 	for _, m := range members {
-		why := p.checkService(m)
+		why := p.checkService(m, len(members) > 1)
 		switch {
 		case len(members) == 1:
 			return why
@@ -32,7 +32,8 @@ func (p *planner) checkMembers(members []member) *Skip {
 		case m.Namespace != first.Namespace:
 			return skip(SharedWithOthers, "%s and %s share an address, and a claim serves one namespace: give one of them another address", view.KeyOf(first), view.KeyOf(m))
 		case !slices.Equal(m.addresses, first.addresses):
-			return skip(SharedWithOthers, "%s and %s share only some of their addresses: give them the same ones, or none in common", first.Name, m.Name)
+			return skip(SharedWithOthers, "%s and %s share only some of their addresses: "+
+				"give them none in common, or the same ones, as a user on the allowlist if admission denies the pin", first.Name, m.Name)
 		}
 	}
 	// Last, since choosing them all mends nothing above.
@@ -42,7 +43,7 @@ func (p *planner) checkMembers(members []member) *Skip {
 	return nil
 }
 
-func (p *planner) checkService(m member) *Skip {
+func (p *planner) checkService(m member, shared bool) *Skip {
 	saved, isSaved := p.scope.Saved[view.KeyOf(m)]
 	switch {
 	case m.Namespace == "":
@@ -50,7 +51,11 @@ func (p *planner) checkService(m member) *Skip {
 	case m.DeletionTimestamp != nil:
 		return skip(Deleting, "it is being deleted")
 	case m.Spec.Type != corev1.ServiceTypeLoadBalancer && len(m.Spec.ExternalIPs) > 0:
-		return skip(NotLoadBalancer, "it takes its address through spec.externalIPs: replace that with type LoadBalancer and a pin for the address, as a user on the allowlist if admission denies the pin")
+		if c := p.offering(m); c != nil && !shared {
+			return skip(NotLoadBalancer, "it takes its address through spec.externalIPs: if the pool of class %s serves this Service, "+
+				"replace that with type LoadBalancer and a pin for the address, as a user on the allowlist if admission denies the pin", c.name)
+		}
+		return skip(NotLoadBalancer, "it takes %s through spec.externalIPs, and no class's pool is known to offer it the same", strings.Join(m.Spec.ExternalIPs, ","))
 	case m.Spec.Type != corev1.ServiceTypeLoadBalancer:
 		return skip(NotLoadBalancer, "its spec.type is not LoadBalancer")
 	case len(m.addresses) == 0 && len(m.Status.LoadBalancer.Ingress) > 0:
@@ -68,15 +73,38 @@ func (p *planner) checkService(m member) *Skip {
 	return checkFamilies(m)
 }
 
+// offering returns the class whose pool would answer a hand-written pin for a Service's
+// one external address, or nil. A class's own pool answers only our pins.
+func (p *planner) offering(m member) *class {
+	if len(m.Addresses) != 1 || checkFamilies(member{m.Service, m.Addresses}) != nil {
+		return nil
+	}
+	a := m.Addresses[0]
+	if e := p.entries[binding.EntryName(a)]; e != nil && !e.Spec.Unclaimed {
+		return nil
+	}
+	for _, c := range p.classes {
+		if c.Backing == inner.BackingPlaceholder && c.ranges != nil && c.ranges.Contains(a) && c.harms.Of(a) == "" {
+			return c
+		}
+	}
+	return nil
+}
+
 // checkFamilies wants one address for each of the Service's families. A pin for
 // half of a dual-stack Service would take that half away.
 func checkFamilies(m member) *Skip {
 	if a := m.addresses; len(a) > 2 || (len(a) == 2 && a[0].Is4() == a[1].Is4()) {
 		return skip(FamilyMismatch, "it has %s, and a claim holds one address of each family: use a Service for each", join(a))
 	}
-	for _, family := range m.Spec.IPFamilies {
-		if !slices.ContainsFunc(m.addresses, func(a netip.Addr) bool { return binding.FamilyOf(a) == ipam.Family(family) }) {
-			return skip(FamilyMismatch, "spec.ipFamilies lists %s and it has no such address: make it SingleStack, or give it one", family)
+	for i, family := range m.Spec.IPFamilies {
+		switch {
+		case slices.ContainsFunc(m.addresses, func(a netip.Addr) bool { return binding.FamilyOf(a) == ipam.Family(family) }):
+		case i == 0:
+			// SingleStack keeps the first family, and so would drop the address that it has.
+			return skip(FamilyMismatch, "spec.ipFamilies starts with %s and it has no such address: give it one, as by adding %[1]s addresses to its pool", family)
+		default:
+			return skip(FamilyMismatch, "spec.ipFamilies lists %s and it has no such address: make it SingleStack, or give it one, as by adding %[1]s addresses to its pool", family)
 		}
 	}
 	return nil

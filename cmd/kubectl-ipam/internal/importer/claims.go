@@ -163,14 +163,16 @@ func needsWrite(have, want *ipam.IPAddress, claim *ipam.IPAddressClaim) (bool, *
 		return true, nil
 	}
 	address, ref := want.Spec.Address, have.Spec.ClaimRef
+	ours := ref.Names(want.Spec.ClaimRef.Namespace, want.Spec.ClaimRef.Name)
 	switch {
-	case have.Spec.ClassName != want.Spec.ClassName && !ref.Held():
-		return false, skip(EntryTaken, "the ledger has %s in class %s, not %s: if that is wrong, delete IPAddress %s first", address, have.Spec.ClassName, want.Spec.ClassName, have.Name)
+	case have.Spec.ClassName != want.Spec.ClassName && (ref == nil || ours && ref.PreBound()):
+		// The provider enters the address again at once, and kubectl would wait for that entry to go too.
+		return false, skip(EntryTaken, "the ledger has %s in class %s, not %s: if that is wrong, first run: kubectl delete ipaddr %s --wait=false", address, have.Spec.ClassName, want.Spec.ClassName, have.Name)
 	case ref == nil:
 		return true, nil
 	case ref.Released():
 		return false, skip(EntryTaken, "%s was released by %s/%s: clear spec.claimRef of %s first", address, ref.Namespace, ref.Name, have.Name)
-	case !ref.Names(want.Spec.ClaimRef.Namespace, want.Spec.ClaimRef.Name), have.Spec.ClassName != want.Spec.ClassName:
+	case !ours, have.Spec.ClassName != want.Spec.ClassName:
 		return false, skip(EntryTaken, "%s belongs to claim %s/%s: see kubectl ipam why address/%[1]s", address, ref.Namespace, ref.Name)
 	case ref.Held() && claim == nil:
 		return false, skip(EntryTaken, "%s is bound to claim %s, which is missing: restore the claim from a backup", address, ref.Name)
