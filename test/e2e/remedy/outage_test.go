@@ -14,6 +14,7 @@ import (
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/internal/binding"
 	"ipam.cozystack.io/configuration-ipam/test/controlplane"
+	"ipam.cozystack.io/configuration-ipam/test/gateways"
 	"ipam.cozystack.io/configuration-ipam/test/scenario"
 )
 
@@ -61,9 +62,25 @@ func TestWhileTheProviderIsDown(t *testing.T) {
 func TestWhileTheLoadBalancerIsDown(t *testing.T) {
 	u := user{scenario.New(t), t}
 	claim, svc := u.attached()
+	edge, envoy := u.bound("edge"), gateways.NewEnvoy(u.Name)
+	u.start(envoy)
+	_, proxy := envoy.Create(t.Context(), u.Scenario, "edge", edge.Name)
+	u.AwaitAttached(proxy, edge)
+
 	restart := u.outage(controlplane.MetalLB)
+	unfinished := u.refused(u.Actor, "detach edge --timeout 3s")
+	scenario.Mentions(t, unfinished, "To undo: kubectl patch gateways")
+	u.paste(u.Actor, unfinished, "To undo:")
+
 	u.Annotate(svc, ipam.AnnotationClaim, "")
 	u.Eventually(func() error { return scenario.Diff("parked", true, binding.PinnedOf(svc).Parked()) }, svc)
-	u.Follow(u.refused(u.Actor, "why service/lb"), "If it stays parked, an admin should check the load balancer's controller", restart)
+	answer := u.refused(u.Actor, "why service/lb")
+	u.Follow(answer, "If it stays parked, an admin should check the load balancer's controller, and run: kubectl ipam doctor", func() {
+		restart()
+		// The exit code depends on other cases.
+		report, _ := u.try(u.Admin, u.commandIn(answer, "controller, and run:"))
+		scenario.Mentions(t, report, "metallb")
+	})
 	u.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonIdle)
+	u.AwaitAttached(proxy, edge)
 }

@@ -3,7 +3,6 @@
 package remedy
 
 import (
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -64,7 +63,7 @@ var ofThePlugin = cases{
 		u.AwaitBound(u.Claim("web"), claim.Status.Address)
 	},
 	"Withdraw": func(u user) {
-		u.paste(u.Actor, strings.Replace(u.refused(u.Actor, "reserve web --class misspelt"), "To withdraw it:", "To withdraw it: echo y |", 1), "To withdraw it:")
+		u.confirm(u.Actor, u.refused(u.Actor, "reserve web --class misspelt"), "To withdraw it:")
 		u.AwaitGone(u.Claim("web"))
 	},
 	"OtherSettings": func(u user) {

@@ -7,9 +7,11 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/test/gateways"
 	"ipam.cozystack.io/configuration-ipam/test/scenario"
 )
 
@@ -21,6 +23,14 @@ func (u user) consult(who *scenario.Actor, message, after string) string {
 	return u.refused(who, strings.TrimPrefix(u.commandIn(message, after), "kubectl ipam "))
 }
 
+// confirm pastes a command that asks a question, and answers yes.
+func (u user) confirm(who *scenario.Actor, message, after string) {
+	u.t.Helper()
+	if out, err := u.try(who, "exec <<<y\n"+u.commandIn(message, after)); err != nil {
+		u.t.Fatalf("%v\n%s", err, out)
+	}
+}
+
 // told asks why until the answer has some words, and returns it.
 func (u user) told(who *scenario.Actor, subject, words string) (answer string) {
 	u.t.Helper()
@@ -29,6 +39,11 @@ func (u user) told(who *scenario.Actor, subject, words string) (answer string) {
 		return scenario.Diff(answer+" says "+words, true, strings.Contains(answer, words))
 	})
 	return answer
+}
+
+// start runs a Gateway controller until the case ends.
+func (u user) start(controller *gateways.StandIn) {
+	scenario.Must(u.t, controller.Start(u.t.Context(), scenario.ControlPlane()))
 }
 
 var ofWhy = cases{
@@ -86,17 +101,17 @@ var ofWhy = cases{
 		scenario.Mentions(u.t, found, idle.Status.Address, idle.Name)
 	},
 	"Lost": func(u user) {
-		claim := u.bound("web")
-		entry := scenario.EntryOf(claim)
+		claim := u.claim("web")
+		claim.Spec.Family, claim.Spec.Shared = ipam.IPv6, true
+		entry := scenario.EntryOf(u.Bind(claim))
 		u.Admin.Annotate(entry, ipam.AnnotationForce, "true")
 		u.Admin.Delete(entry)
 		u.AwaitClaim(claim, ipam.ClaimLost, ipam.ReasonAddressLost)
 		answer := u.refused(u.Actor, "why web")
-		u.Follow(answer, "For a new address: kubectl ipam release … -n …, then reserve again", func() {
-			release, _, _ := strings.Cut(u.commandIn(answer, "For a new address: kubectl ipam"), ",")
-			u.plugin(u.Actor, release+" <<<y")
-			u.plugin(u.Actor, "reserve web --class common")
-		})
+		u.Follow(answer, "For a new address: kubectl ipam release … && kubectl ipam reserve", func() { u.confirm(u.Actor, answer, "For a new address:") })
+		again := u.Claim("web")
+		u.AwaitBound(again)
+		scenario.Equal(u.t, "the new claim's spec", claim.Spec, again.Spec)
 	},
 	"PoolGone": func(u user) {
 		class := u.class(nil, u.Range(1, 9))
@@ -113,7 +128,33 @@ var ofWhy = cases{
 		held, err := u.try(u.Admin, u.commandIn(answer, "To see what holds it:"))
 		scenario.Must(u.t, err)
 		scenario.Mentions(u.t, held, claim.Status.Address)
-		u.paste(u.Admin, strings.Replace(answer, ". To see", "\n", 1), "To bring it back:")
+		u.paste(u.Admin, answer, "To bring it back:")
+		u.AwaitAttached(svc, claim)
+	},
+	"EnvoyGateway": func(u user) {
+		claim, envoy := u.bound("web"), gateways.NewEnvoy(u.Name)
+		g := gateways.New(u.Tenant, envoy.Class, "web", claim.Name)
+		u.Create(g)
+		// In its other mode, Envoy Gateway accepts the Gateway and makes no Service here.
+		meta.SetStatusCondition(&g.Status.Conditions, metav1.Condition{Type: "Accepted", Status: metav1.ConditionTrue, Reason: "Accepted"})
+		scenario.Must(u.t, u.Admin.Client.Status().Update(u.t.Context(), g))
+		u.Follow(u.refused(u.Actor, "why gateway/web"), "only with provider.kubernetes.deploy.type GatewayNamespace, which an admin sets", func() { u.start(envoy) })
+		u.AwaitAttached(gateways.AwaitService(u.t.Context(), u.Scenario, g), claim)
+	},
+	"DeniedController": func(u user) {
+		u.start(gateways.Istio)
+		claim := u.bound("web")
+		g, svc := gateways.Istio.Create(u.t.Context(), u.Scenario, "web", "")
+		overlay := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: u.Namespace, Name: g.Name}}
+		u.Get(overlay)
+		allowed := overlay.Data["service"]
+		u.Edit(overlay, func() { overlay.Data["service"] = strings.Replace(allowed, "{", "{loadBalancerIP: "+u.IP(1)+", ", 1) })
+		u.Edit(g, func() { gateways.Annotate(g, ipam.AnnotationClaim, claim.Name) })
+		u.Follow(u.told(u.Actor, "gateway/web", "has not copied"), "if this lasts, ask an admin whether the controller's log shows a denial.", func() {
+			denial := u.denied(func() error { return gateways.Istio.Failure(g) })
+			scenario.Mentions(u.t, denial, "spec.loadBalancerIP asks for an address by hand")
+			u.Edit(overlay, func() { overlay.Data["service"] = allowed })
+		})
 		u.AwaitAttached(svc, claim)
 	},
 	"Deleting": func(u user) {

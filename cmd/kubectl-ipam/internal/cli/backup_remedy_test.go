@@ -173,7 +173,7 @@ func TestABackupWithNoSystemNamespace(t *testing.T) {
 func TestARestoreWhileCrossplaneIsDown(t *testing.T) {
 	c := newStagedCluster(t)
 	c.exits(ExitOK, "backup")
-	core := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "crossplane-system", Name: "crossplane", Labels: map[string]string{"app": "crossplane"}}}
+	core := stagedCrossplane()
 	c.put(core)
 	c.drop(stagedEntry(), f.Claim("web", stagedAddress))
 	advice.Follow(t, c.awaiting("restore"), "If this lasts, run: kubectl ipam doctor", func() {

@@ -134,7 +134,7 @@ func printAnswer(p output.Printer, answer why.Answer) error {
 			{Name: "NEXT", Value: func(a why.Answer) string { return a.Next }},
 		}, []why.Answer{answer})
 	}
-	text := strings.TrimSpace(output.Line(answer.Summary) + "\n" + output.Line(answer.Next))
+	text := strings.TrimSpace(output.Line(answer.Summary) + "\n" + answer.Next)
 	if _, err := fmt.Fprintf(p.Out, "%s\n\n", text); err != nil {
 		return err
 	}

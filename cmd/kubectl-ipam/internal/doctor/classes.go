@@ -45,7 +45,10 @@ func judgeClasses(st *state.State) []Finding {
 		}
 		switch answer, _ := x.Class(c.Name); {
 		case answer.Level == why.Problem && answer.Reason != string(ipam.ReasonOutOfRange):
-			findings = append(findings, found(Fail, "%s", strings.TrimSpace(answer.Summary+" "+answer.Next))...)
+			// A finding is one line, and a command has to end it.
+			for line := range strings.Lines(output.Line(answer.Summary) + " " + answer.Next) {
+				findings = append(findings, found(Fail, "%s", strings.TrimSpace(line))...)
+			}
 		case answer.Level != why.OK:
 			findings = append(findings, found(Warn, "%s", answer.Summary)...)
 		}

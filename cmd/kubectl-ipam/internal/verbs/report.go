@@ -67,11 +67,10 @@ func (e edit) describe(now *corev1.Service) string {
 }
 
 func (e edit) undo() string {
-	if e.gateway != nil {
-		return "To undo: " + patchGateway(e.gateway, annotation(e.before))
-	}
 	command := annotate(e.before, annotation(e.before))
-	if class := e.removedClass(); class != "" {
+	if e.gateway != nil {
+		command = patchGateway(e.gateway, annotation(e.before))
+	} else if class := e.removedClass(); class != "" {
 		command += " " + ipam.AnnotationClass + "=" + quoted(class)
 	}
 	return "To undo: " + command

@@ -71,7 +71,7 @@ func (x Explainer) unattached(subject string, c *ipam.IPAddressClaim) Answer {
 	// The pool of such a class may be gone, or may no longer serve the Service.
 	suspect := cause.Reason == string(ipam.ReasonClassDeleting) || cause.Reason == string(ipam.ReasonBackendDrift)
 	if suspect && attached.Reason == string(ipam.ReasonAttaching) {
-		answer.Next = strings.TrimSpace(answer.Next + " If this lasts, run: kubectl ipam why class/" + c.Status.ClassName)
+		answer = answer.also("If this lasts, run: kubectl ipam why class/%s", c.Status.ClassName)
 	}
 	return answer
 }
@@ -122,7 +122,7 @@ func (x Explainer) Unbound(c *ipam.IPAddressClaim) (Answer, bool) {
 		return Answer{}, false
 	case c.Status.Phase == ipam.ClaimLost:
 		return quote(fmt.Sprintf("Claim %s has lost %s", c.Name, cmp.Or(c.Status.Address, "its address")), bound).
-			then("For a new address: kubectl ipam release %s -n %s, then reserve again", c.Name, c.Namespace), true
+			then("For a new address: kubectl ipam release %s -n %s && kubectl ipam reserve %[1]s -n %[2]s%[3]s", c.Name, c.Namespace, flagsOf(c, class)), true
 	case reason == ipam.ReasonClassNotReady || reason == ipam.ReasonClassDeleting:
 		if cause, found := x.waitsForClass(c); found {
 			return cause, true
@@ -134,6 +134,20 @@ func (x Explainer) Unbound(c *ipam.IPAddressClaim) (Answer, bool) {
 	return quote("Claim "+c.Name+" has no address", bound), true
 }
 
+// flagsOf returns the flags with which reserve makes a claim like this one.
+func flagsOf(c *ipam.IPAddressClaim, class string) (flags string) {
+	if class != "" {
+		flags += " --class " + class
+	}
+	if cmp.Or(c.Spec.Family, ipam.IPv4) != ipam.IPv4 {
+		flags += " --family " + string(c.Spec.Family)
+	}
+	if c.Spec.Shared {
+		flags += " --shared"
+	}
+	return flags
+}
+
 // deleting says what a deleted claim waits for.
 func deleting(c *ipam.IPAddressClaim) Answer {
 	answer := say(Waiting, "Deleting", "Claim %s is being deleted.", c.Name)
@@ -142,7 +156,7 @@ func deleting(c *ipam.IPAddressClaim) Answer {
 	case releasing && refused >= 0:
 		return answer.then("%s", sentence(c.Status.Conditions[refused].Message))
 	case releasing || len(c.Finalizers) == 0 || slices.Contains(c.Finalizers, crossplane.Finalizer):
-		return answer.then("If this lasts, an admin should run: kubectl ipam doctor")
+		return answer.orDoctor()
 	}
 	return answer.then("Its addresses are released, and another controller keeps it. If this lasts, remove finalizer %s from it.", strings.Join(c.Finalizers, ", "))
 }

@@ -68,8 +68,8 @@ func (x Explainer) viaGateway(s *binding.Service, answer Answer) Answer {
 	case has && named != s.Annotations[ipam.AnnotationClaim]:
 		answer = NotCopied(s.Service, o).after(answer.Chain...)
 	case !has && len(s.Claims) > 0 && o.Controller.Merges:
-		answer.Next = strings.TrimSpace(fmt.Sprintf("%s Gateway %s names no claim, but %s never removes an annotation from its Service. To detach: kubectl ipam detach %s gateway/%[2]s -n %[5]s",
-			answer.Next, o.Name, o.Controller.Name, s.Claims[0], o.Namespace))
+		answer = answer.also("Gateway %s names no claim, but %s never removes an annotation from its Service. To detach: kubectl ipam detach %s gateway/%[1]s -n %[4]s",
+			o.Name, o.Controller.Name, s.Claims[0], o.Namespace)
 	case !s.AsksForClaim() && g.Annotations[ipam.AnnotationClaim] != "":
 		answer.Level = Problem
 		answer = answer.then("Gateway %s names a claim in its metadata, which does not reach the Service: move the annotation to %s.", o.Name, gateway.Field)

@@ -40,11 +40,11 @@ func meanwhile(s *binding.Service, answer Answer) Answer {
 			answer.Level, answer.Reason = Waiting, string(ipam.ReasonPinKept)
 		}
 		answer.Summary += fmt.Sprintf(" Until its request can be met, Service %s keeps the address of claim %s.", s.Name, old)
-		answer.Next = strings.TrimSpace(fmt.Sprintf("To go back, set annotation %s to %s; to give the address up, remove %s. %s", ipam.AnnotationClaim, old, rules.ToRemove(s), answer.Next))
+		answer = answer.first("To go back, set annotation %s to %s; to give the address up, remove %s.", ipam.AnnotationClaim, old, rules.ToRemove(s))
 	case s.Pinned.Parked():
 		answer.Summary += fmt.Sprintf(" Service %s is parked: it asks for %s, which no pool has, until the load balancer has taken its old address away. Its warnings about that are expected.",
 			s.Name, strings.Join(slices.Sorted(maps.Values(s.Pinned.Park)), ","))
-		answer.Next = strings.TrimSpace("If it stays parked, an admin should check the load balancer's controller, and run kubectl ipam doctor. " + answer.Next)
+		answer = answer.first("If it stays parked, an admin should check the load balancer's controller, and run: kubectl ipam doctor")
 	}
 	return answer
 }

@@ -121,7 +121,7 @@ func (x Explainer) through(s *binding.Service, name string, c *ipam.IPAddressCla
 		// A shared claim's condition speaks for the Services that are attached.
 		return quote(subject, metav1.Condition{Reason: event.Reason, Message: event.Message})
 	}
-	return say(Waiting, ipam.ReasonAttaching, "%s yet.", subject).then("If this lasts, an admin should run: kubectl ipam doctor")
+	return say(Waiting, ipam.ReasonAttaching, "%s yet.", subject).orDoctor()
 }
 
 func (x Explainer) services() []*binding.Service {

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/output"
 	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/state"
 	"ipam.cozystack.io/configuration-ipam/internal/crossplane"
 	"ipam.cozystack.io/configuration-ipam/internal/rules"
@@ -36,7 +37,7 @@ type Answer struct {
 	Level   Level  `json:"level"`
 	Reason  string `json:"reason"`
 	Summary string `json:"summary"`
-	// Next is what to do, where Summary does not say or a command helps.
+	// Next is what to do, where Summary does not say or a command helps. A command ends its line.
 	Next  string `json:"next,omitempty"`
 	Chain []Link `json:"chain"`
 }
@@ -53,8 +54,25 @@ func say[R ~string](level Level, reason R, format string, args ...any) Answer {
 }
 
 func (a Answer) then(format string, args ...any) Answer {
-	a.Next = fmt.Sprintf(format, args...)
+	a.Next = ""
+	return a.also(format, args...)
+}
+
+// also adds a last line to Next. Other people's text cannot start one.
+func (a Answer) also(format string, args ...any) Answer {
+	a.Next = strings.TrimSpace(a.Next + "\n" + output.Line(fmt.Sprintf(format, args...)))
 	return a
+}
+
+// first adds a first line to Next.
+func (a Answer) first(format string, args ...any) Answer {
+	a.Next = strings.TrimSpace(a.then(format, args...).Next + "\n" + a.Next)
+	return a
+}
+
+// orDoctor is for a wait that only a broken installation makes long.
+func (a Answer) orDoctor() Answer {
+	return a.then("If this lasts, an admin should run: kubectl ipam doctor")
 }
 
 func (a Answer) after(links ...Link) Answer {
@@ -88,12 +106,10 @@ func unjudged(subject string, conditions []metav1.Condition) (Answer, bool) {
 	refused := slices.ContainsFunc(conditions, func(c metav1.Condition) bool { return c.Reason == string(ipam.ReasonWriteFailed) })
 	if synced := state.Condition(conditions, crossplane.TypeSynced); synced.Status == metav1.ConditionFalse && !refused {
 		// Crossplane retries, and most of its errors are write conflicts.
-		return say(Waiting, synced.Reason, "Crossplane cannot reconcile %s: %s", subject, sentence(synced.Message)).
-			then("If this lasts, an admin should run: kubectl ipam doctor"), true
+		return say(Waiting, synced.Reason, "Crossplane cannot reconcile %s: %s", subject, sentence(synced.Message)).orDoctor(), true
 	}
 	if state.Condition(conditions, ipam.TypeBound).Reason+state.Condition(conditions, ipam.TypeConfigured).Reason == "" {
-		return say(Waiting, "NotReconciled", "Crossplane has not reported on %s yet.", subject).
-			then("If this lasts, an admin should run: kubectl ipam doctor"), true
+		return say(Waiting, "NotReconciled", "Crossplane has not reported on %s yet.", subject).orDoctor(), true
 	}
 	return Answer{}, false
 }
@@ -124,7 +140,7 @@ func (x Explainer) class(c *ipam.IPAddressClass) Answer {
 	switch {
 	case c.DeletionTimestamp != nil && slices.Contains(c.Finalizers, ipam.FinalizerInUse):
 		return say(Problem, ipam.ReasonClassDeleting, "Class %s was deleted, and goes with its last entry. Until then no claim binds, and nothing repairs its pool.", c.Name).
-			then("To bring it back: kubectl ipam recover %[1]s. To see what holds it: kubectl ipam list --class %[1]s", c.Name)
+			then("To bring it back: kubectl ipam recover %s", c.Name).also("To see what holds it: kubectl ipam list --class %s", c.Name)
 	case c.DeletionTimestamp != nil:
 		return say(Waiting, ipam.ReasonClassDeleting, "Class %s is being deleted.", c.Name)
 	}

@@ -212,3 +212,11 @@ func TestAHiddenLedgerDoesNotMakeAnAddressFree(t *testing.T) {
 		t.Errorf("got %+v, %v; want %v", answer, err, ErrNotFound)
 	}
 }
+
+func TestOtherPeoplesTextStartsNoLine(t *testing.T) {
+	const text = "a\nb\x1b"
+	got := Answer{}.then("%s", text).also("%s.", text).first("%s.", text).Next
+	if diff := cmp.Diff("a b .\na b\na b .", got); diff != "" {
+		t.Errorf("-want, +got:\n%s", diff)
+	}
+}
