@@ -81,6 +81,21 @@ var ofHandovers = cases{
 		scenario.Mentions(u.t, message, address)
 		u.Follow(message, "write the one that you mean, of …, in place of the claim", func() { u.plugin(u.Admin, u.transferOf(address, "e")) })
 		u.AwaitBound(u.Claim("e"), address)
+
+		u.bound("taken")
+		u.Follow(u.refused(u.Admin, u.transferOf("e", "taken")), "has another address: choose another name", func() { u.plugin(u.Admin, u.transferOf("e", "f")) })
+
+		// Its class does not exist.
+		unfit := u.Claim("g")
+		u.Create(unfit)
+		message = u.refused(u.Admin, u.transferOf("f", "g"))
+		scenario.Mentions(u.t, message, "className common, family IPv4 and requestedAddresses ["+address+"]")
+		u.Follow(message, "or create it again with className …, family … and requestedAddresses", func() {
+			u.deleteAndWait(unfit)
+			u.Create(scenario.Requesting(u.claim("g"), address))
+		})
+		u.plugin(u.Admin, u.transferOf("f", "g"))
+		u.AwaitBound(u.Claim("g"), address)
 	},
 	"TransferUnderWay": func(u user) {
 		claim := u.bound("web")
@@ -120,10 +135,7 @@ var ofHandovers = cases{
 		region.Lose(existing.Handle)
 		u.AwaitClaim(claim, ipam.ClaimLost, ipam.ReasonAddressLost)
 		answer := u.seeAsAdmin(u.transferOf("web", "next"), "or is still taking an address: see kubectl ipam why claim/")
-		u.Follow(answer, "kubectl ipam release web", func() {
-			u.plugin(u.Actor, "release web --yes")
-			u.Bind(u.Claim("web"))
-		})
+		u.confirm(u.Actor, answer, "For a new address:")
 		u.plugin(u.Admin, u.transferOf("web", "next"))
 
 		answer = u.seeAsAdmin(u.transferOf(existing.IP, "last"), "IPAddress … is Lost: see kubectl ipam why address/")
@@ -171,11 +183,21 @@ func reclassStepByStep(u user) {
 	aside := u.Entry(u.IP(4))
 	aside.Spec.ClaimRef = &ipam.ClaimReference{Namespace: metav1.NamespaceDefault, Name: "absent"}
 	u.Admin.Create(aside)
-	u.Follow(u.refused(u.Admin, u.transferOf(u.IP(4), "kept")), "clear spec.claimRef of IPAddress … if it is set, and then write that claim there", func() {
+	rival := u.Claim("rival")
+	rival.Spec.AddressName = aside.Name
+	u.Create(rival)
+	u.Follow(u.refused(u.Admin, u.transferOf(u.IP(4), "kept")), "clear spec.claimRef of IPAddress … and then write that claim there, with class … cordoned meanwhile", func() {
+		u.Reconfigure(class, func() { class.Spec.Cordoned = true })
 		u.Admin.Edit(aside, func() { aside.Spec.ClaimRef = nil })
-		u.Admin.Edit(aside, func() { aside.Spec.ClaimRef = &ipam.ClaimReference{Namespace: u.Namespace, Name: "kept"} })
+		// Only the cordon keeps the rival from the address now.
+		u.AwaitClaim(rival, ipam.ClaimPending, ipam.ReasonClassCordoned)
+		u.Follow(u.refused(u.Admin, u.transferOf(u.IP(4), "kept")), "to keep it for a claim, write that claim in spec.claimRef of IPAddress", func() {
+			u.Admin.Edit(aside, func() { aside.Spec.ClaimRef = &ipam.ClaimReference{Namespace: u.Namespace, Name: "kept"} })
+		})
+		u.Admin.Edit(class, func() { class.Spec.Cordoned = false })
 	})
 	kept := u.Bind(u.Claim("kept"), u.IP(4))
+	u.Delete(rival)
 
 	u.Node(u.IP(4))
 	u.AwaitReason(aside, ipam.TypeSafe, ipam.ReasonHarmful)

@@ -81,8 +81,15 @@ func (t *Transfer) findEntries(st *state.State, address netip.Addr) error {
 			t.from = ref.TransferredFrom
 		case named.Spec.Unclaimed:
 			return refuse("a Service has %s with no claim, so it has to be imported first: see kubectl ipam why address/%[1]s", address)
-		case ref == nil, ref.PreBound(), ref.Abandoned:
-			return refuse("no claim holds %s or has released it: to keep it for a claim, clear spec.claimRef of IPAddress %s if it is set, and then write that claim there", address, named.Name)
+		case ref == nil:
+			return refuse("no claim holds %s or has released it: to keep it for a claim, write that claim in spec.claimRef of IPAddress %s", address, named.Name)
+		case ref.Abandoned:
+			return beingDeleted(named)
+		case ref.PreBound() && ref.Key() == t.to:
+			return refuse("%s is set aside for claim %s already, so there is nothing to transfer", address, t.to)
+		case ref.PreBound():
+			return refuse("%s is set aside for claim %s: to keep it for another, clear spec.claimRef of IPAddress %s and then write that claim there, "+
+				"with class %s cordoned meanwhile so that no waiting claim gets it", address, ref.Key(), named.Name, named.Spec.ClassName)
 		default:
 			t.from = ref.Key()
 		}
@@ -194,7 +201,7 @@ func (t *Transfer) planTarget(to types.NamespacedName) error {
 	case b.State != "" && !slices.Contains(b.Entries, t.entries[0].Name):
 		return refuse("claim %s has another address: choose another name, or delete that claim first. %s", t.to, rules.MessageMadeAgain)
 	case cmp.Or(c.Status.ClassName, c.Spec.ClassName) != want.ClassName, cmp.Or(c.Spec.Family, ipam.IPv4) != want.Family, !takesAny && !requestsAll:
-		return refuse("claim %s would not bind %s: delete it, or create it with className %s, family %s and requestedAddresses %v. %s",
+		return refuse("claim %s would not bind %s: delete it, or create it again with className %s, family %s and requestedAddresses %v. %s",
 			t.to, addressText(t.entries), want.ClassName, want.Family, want.Requested(), rules.MessageMadeAgain)
 	default:
 		return nil
@@ -214,7 +221,7 @@ func (t *Transfer) checkClass(st *state.State, now time.Time) error {
 	for _, e := range t.entries {
 		switch ref := e.Spec.ClaimRef; {
 		case e.DeletionTimestamp != nil:
-			return refuse("IPAddress %s is being deleted, and it is too late to keep it", e.Name)
+			return beingDeleted(e)
 		case e.Status.Phase == ipam.AddressLost:
 			return refuse("IPAddress %s is Lost: see kubectl ipam why address/%s", e.Name, e.Spec.Address)
 		case e.Spec.ClassName != name, e.Spec.ReclassTo != "":
@@ -228,6 +235,10 @@ func (t *Transfer) checkClass(st *state.State, now time.Time) error {
 		}
 	}
 	return nil
+}
+
+func beingDeleted(e *ipam.IPAddress) error {
+	return refuse("IPAddress %s is being deleted, and it is too late to keep it", e.Name)
 }
 
 func leavingCloud(e *ipam.IPAddress) error {
