@@ -98,6 +98,12 @@ var ofRestores = cases{
 		u.Follow(r.problems(), "or correct the object in the backup", func() { write(string(whole)) })
 		u.paste(r.operator, r.problems(), "Add a line for yourself, for all namespaces, and run this again:")
 		r.inOrder()
+
+		u.deleteAndWait(svc, claim)
+		quota := u.forbidClaims()
+		u.Follow(r.problems(), "or lift the rule or quota that forbids it", func() { u.Admin.Delete(quota) })
+		// Admission learns of that through a cache.
+		u.Eventually(func() error { _, err := u.try(r.operator, "kubectl ipam "+r.command()); return err })
 	},
 	"Services": func(u user) {
 		claim, svc := u.attached()
@@ -151,7 +157,13 @@ var ofRestores = cases{
 			u.bound("web")
 		})
 		// The tenant would give the new address up, and not get the old one.
-		scenario.Mentions(u.t, r.problems(), "deleting it may not get", "/other holds it by now")
+		message := r.problems()
+		scenario.Mentions(u.t, message, "deleting it may not get", "/other holds it by now")
+		u.Follow(message, "To take it anyway, delete claim …, run 'kubectl ipam transfer … …' and then this again", func() {
+			u.deleteAndWait(u.Claim("web"))
+			u.plugin(r.operator, r.inQuotes(message))
+		})
+		r.inOrder()
 	},
 	"Delete": restoreUnderDelete,
 	"Retain": restoreUnderRetain,

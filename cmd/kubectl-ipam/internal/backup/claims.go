@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -25,7 +26,7 @@ func (p *planner) planClaim(c *ipam.IPAddressClaim, raw *object) {
 		return
 	}
 	// The entries of a claim that another has replaced count as spare, and so keep its addresses from others.
-	replaced := live != nil && live.Binding.Token != b.Token
+	replaced := p.replaced(c)
 	for _, name := range b.Entries {
 		if !replaced && wasOf(c, p.savedEntries[name]) {
 			p.settled[name] = true
@@ -45,16 +46,33 @@ func (p *planner) planClaim(c *ipam.IPAddressClaim, raw *object) {
 		return
 	}
 
-	whole := true
+	kept := slices.DeleteFunc(slices.Clone(b.Entries), func(name string) bool { return p.obstacle(c, name) != "" })
 	for _, name := range b.Entries {
 		if obstacle := p.planEntryOf(c, name); obstacle != "" {
-			whole = false
-			p.problemf("Claim %s is without %s: %s. To get another address instead, delete the claim and create it from its own manifest.", key, p.label(name), obstacle)
+			p.problemf("Claim %s is without %s: %s. To get another address instead, delete the claim and create it from its own manifest.%s", key, p.label(name), obstacle, p.cost(kept))
 		}
 	}
-	if whole {
+	if len(kept) == len(b.Entries) {
 		p.expected.claims = append(p.expected.claims, c)
 	}
+}
+
+// replaced reports whether another claim has a saved one's name.
+func (p *planner) replaced(c *ipam.IPAddressClaim) bool {
+	live := p.view.Claim(view.KeyOf(c))
+	return live != nil && live.Binding.Token != binding.Of(c).Token
+}
+
+// cost returns a further sentence for advice to delete a claim that has these entries.
+func (p *planner) cost(entries []string) string {
+	if len(entries) == 0 {
+		return ""
+	}
+	labels := make([]string, len(entries))
+	for i, name := range entries {
+		labels[i] = p.label(name)
+	}
+	return " Deleting the claim gives up " + strings.Join(labels, " and ") + "."
 }
 
 // planReplaced deals with a new claim of the saved one's name. Its deletion gives up
@@ -73,13 +91,14 @@ func (p *planner) planReplaced(c *ipam.IPAddressClaim, live *view.Claim) {
 		return
 	}
 	p.withheld[key] = true
+	cost := p.cost(live.Binding.Entries)
 	for _, name := range lacking {
 		if obstacle := cmp.Or(p.obstacle(c, name), cloudDoubt(p.knownEntry(name))); obstacle != "" {
-			p.problemf("Claim %s was created anew, and deleting it may not get %s back: %s.", key, p.label(name), obstacle)
+			p.problemf("Claim %s was created anew, and deleting it may not get %s back: %s.%s", key, p.label(name), obstacle, cost)
 			return
 		}
 	}
-	p.problemf("Claim %s was created anew, and does not hold %s: to get that back, delete the claim and run this again. %s.", key, p.label(lacking[0]), rules.MessageMadeAgain)
+	p.problemf("Claim %s was created anew, and does not hold %s: to get that back, delete the claim and run this again. %s.%s", key, p.label(lacking[0]), rules.MessageMadeAgain, cost)
 }
 
 // cloudDoubt is "" unless the entry is a cloud's, and that may no longer have the address.
@@ -115,7 +134,7 @@ func (p *planner) planEntryOf(c *ipam.IPAddressClaim, name string) (obstacle str
 // obstacle says why a saved claim cannot have one of its entries, and what to do.
 func (p *planner) obstacle(c *ipam.IPAddressClaim, name string) string {
 	saved, live := p.savedEntries[name], p.view.Entry(name)
-	r, e := entryReturn{name: name, claim: c, saved: saved}, cmp.Or(live, saved)
+	r, e := entryReturn{name: name, claim: c, saved: saved, replaced: p.replaced(c)}, cmp.Or(live, saved)
 	writeAgain := "Write IPAddress " + name + " again, pre-bound to the claim"
 	switch {
 	case e == nil:

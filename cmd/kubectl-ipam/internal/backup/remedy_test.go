@@ -8,10 +8,12 @@ import (
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	f "ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/fixture"
+	"ipam.cozystack.io/configuration-ipam/internal/binding"
 	"ipam.cozystack.io/configuration-ipam/test/advice"
 )
 
@@ -67,6 +69,13 @@ func TestRestoreRemedies(t *testing.T) {
 		"restore the whole backup, or create the class first":    {only: "shop", do: func(a *attempt) { a.create(class()) }},
 		// The claim was deleted between two reads of the backup.
 		"which its claim does not hold. Create it from its own manifest": {saved: objects{namespace("shop"), pinned("lb"), released()}, do: fromManifest},
+		"Install the release that was backed up or a later one": {
+			// An earlier release's schema lacks a saved field.
+			before: func(a *attempt) {
+				a.refuse = func(client.Object, bool) error { return apierrors.NewBadRequest("unknown field") }
+			},
+			do: func(a *attempt) { a.refuse = nil },
+		},
 		"what it wrote stays: run it again": {
 			before: func(a *attempt) {
 				a.refuse = func(o client.Object, dry bool) error {
@@ -91,6 +100,32 @@ func TestRestoreRemedies(t *testing.T) {
 			advice.Follow(t, a.complaints(), quote, func() { tc.do(a) })
 			mention(t, strings.Fields(a.complaints()))
 			must(t, a.Get(t.Context(), client.ObjectKeyFromObject(pinned("lb")), pinned("lb")))
+		})
+	}
+}
+
+func TestAdviceToDeleteAClaimNamesWhatItGivesUp(t *testing.T) {
+	const six = "2001:db8::7"
+	second := func() *ipam.IPAddress { return f.Entry(six, ipam.AddressBound, "web") }
+	dual := func() *ipam.IPAddressClaim {
+		b := binding.Of(web())
+		b.Entries = append(b.Entries, second().Name)
+		return f.Annotated(web(), ipam.AnnotationBinding, b.String())
+	}
+	taken := func() *ipam.IPAddress { return f.Entry(address, ipam.AddressBound, "other/db") }
+	moved := f.With(released(), func(e *ipam.IPAddress) { e.Spec.ClassName = "other" })
+	for name, tc := range map[string]struct {
+		live objects
+		cost string
+	}{
+		"HalfTaken":      {objects{dual(), taken(), second()}, six},
+		"HalfMoved":      {objects{dual(), moved, second()}, six},
+		"MadeAnew":       {objects{anew("203.0.113.8")}, "203.0.113.8"},
+		"MadeAnewInVain": {objects{anew("203.0.113.8", second().Name), taken()}, "203.0.113.8 and " + six},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := &attempt{world: newWorld(t, append(tc.live, class())...), t: t, backup: backupOf(t, namespace("shop"), dual(), held(), second())}
+			mention(t, []string{a.complaints()}, "Deleting the claim gives up "+tc.cost+".")
 		})
 	}
 }
@@ -132,6 +167,7 @@ func TestFileRemedies(t *testing.T) {
 		must(t, os.WriteFile(path, []byte(whole), 0o600))
 		return path, 1
 	}
+	earlier := func(string) (string, uint32) { return good, 1 }
 	for quote, tc := range map[string]struct {
 		text string
 		// do returns the path and the limit to read with next.
@@ -139,7 +175,9 @@ func TestFileRemedies(t *testing.T) {
 	}{
 		"it is cut off: copy it again":                        {whole[:len(whole)/2], write},
 		"…: correct it, or use an earlier backup":             {whole + "}", write},
-		"name a file that 'kubectl ipam backup' wrote":        {"{}", func(string) (string, uint32) { return good, 1 }},
+		"copy it again, or use an earlier backup":             {whole[:len(whole)/2], earlier},
+		"correct it, or use an earlier backup":                {whole + "}", earlier},
+		"name a file that 'kubectl ipam backup' wrote":        {"{}", earlier},
 		"or a folder with services.json":                      {"{}", func(string) (string, uint32) { return firstRelease, 1 }},
 		"of text: if it is a backup, pass a higher --max-mib": {whole + strings.Repeat(" ", 1<<20), func(path string) (string, uint32) { return path, 2 }},
 	} {

@@ -20,6 +20,8 @@ type entryReturn struct {
 	claim *ipam.IPAddressClaim
 	// saved is nil if the backup lacks the entry.
 	saved *ipam.IPAddress
+	// replaced is set if another claim has the saved one's name, and would refuse a transfer.
+	replaced bool
 }
 
 // obstacle says why the entry cannot go back. It can if the claim itself released
@@ -27,6 +29,9 @@ type entryReturn struct {
 func (r entryReturn) obstacle(e *ipam.IPAddress) string {
 	// A transfer never leaves the address free, so neither a waiting claim nor a reclaim policy gets it.
 	transfer := fmt.Sprintf("To take it anyway, run 'kubectl ipam transfer %s %s' and then this again", label(e), view.KeyOf(r.claim))
+	if r.replaced {
+		transfer = fmt.Sprintf("To take it anyway, delete claim %s, run 'kubectl ipam transfer %s %[1]s' and then this again. %[3]s", view.KeyOf(r.claim), label(e), rules.MessageMadeAgain)
+	}
 	switch ref := e.Spec.ClaimRef; {
 	case e.DeletionTimestamp != nil, ref != nil && ref.Abandoned:
 		return "its entry is being deleted. Run this again once that is gone"
