@@ -66,5 +66,12 @@ var ofRecoveries = cases{
 		deleteClass()
 		u.paste(u.Admin, u.recoverFailing(http.MethodPatch, "/status"), "is back, but paused: …. Run:")
 		back("third")
+
+		deleteClass()
+		u.Follow(u.recoverFailing(http.MethodPatch, "/ipaddressclasses/"+u.Name), "if not, run this again", func() {
+			u.Admin.Get(class)
+			u.plugin(u.Admin, "recover "+u.Name)
+		})
+		back("fourth")
 	},
 }

@@ -97,7 +97,7 @@ func (a *App) reportCommand() *cobra.Command {
 		case err != nil:
 			return err
 		case !cmd.Flags().Changed("from") || !cmd.Flags().Changed("to"):
-			return usagef("a report needs both --from and --to")
+			return usagef("a report is for a period: pass both --from and --to")
 		case !within.To.After(within.From):
 			return usagef("--to is %s, which is not after --from, %s: swap them, or choose a later end", periods.Format(within.To), periods.Format(within.From))
 		}

@@ -38,6 +38,8 @@ func TestAMistypedCommandIsCorrected(t *testing.T) {
 		{"history -n Shop", "write the name of a namespace", "history -n shop"},
 		{"history -n shop --at 31.3.2026", "write a date or a time, such as 2026-03-31, … or 2026-03-31T14:30:00+02:00", "history -n shop --at 2026-03-31T14:30:00+02:00"},
 		{"report --from 2026-04-01 --to 2026-03-01", "swap them, or choose a later end", "report --from 2026-03-01 --to 2026-04-01"},
+		{"report --from 2026-04-01 --to 2026-04-01", "or choose a later end", "report --from 2026-04-01 --to 2026-05-01"},
+		{"report --from 2026-03-01", "pass both --from and --to", "report --from 2026-03-01 --to 2026-04-01"},
 
 		{"reserve 203.0.113.9 --timeout 0", "write reserve NAME --address …", "reserve db --address 203.0.113.9 --timeout 0"},
 		{"reserve db --address 203.0.113.09 --timeout 0", "--address is …: write one address, with no prefix length or leading zeros", "reserve db --address 203.0.113.9 --timeout 0"},
@@ -86,20 +88,21 @@ func TestASavedFileIsCorrected(t *testing.T) {
 	huge := "---\n{apiVersion: v1, kind: ConfigMap, data: {a: '" + strings.Repeat(",", 10_000_000) + "'}}\n"
 
 	for name, tc := range map[string]struct{ file, flags, quote, nextFile, nextFlags string }{
-		"NoClass":        {web, "", "pass --class, or add the IPAddressClass to the files", web, class},
-		"NoClass/File":   {web, "", "or add the IPAddressClass to the files", web + public, ""},
-		"NoRanges":       {web + public + other, "", "add its pool to the files", web + public + other + pool, ""},
-		"NoRanges/Class": {web + public + other, "", "or choose one class with --class", web + public + other, class},
-		"Twice":          {with(".7", ".6") + web, class, "keep the newer one", web, class},
-		"NoNamespace":    {with(", namespace: shop", ""), class, "it has no metadata.namespace: pass -n", with(", namespace: shop", ""), class + " -n shop"},
-		"OneFamilyTwice": {serviceFile("web", "", "203.0.113.7", "203.0.113.8"), class, "use a Service for each", web + db, class},
-		"PinDisagrees":   {serviceFile("web", "loadBalancerIP: 203.0.113.8", "203.0.113.7"), class, "correct or remove the pin", web, class},
-		"Name":           {with("web", "Web"), class, "use lower-case letters, digits and dashes", web, class},
-		"Type":           {with("LoadBalancer", "Loadbalancer"), class, "spec.type of Service … is …: write one of", web, class},
-		"Kind":           {with("Service", "Servise"), class, "check the spelling of kind and apiVersion", web, class},
-		"Joined":         {web + strings.TrimPrefix(db, "---\n"), class, "put a line with --- between them", web + db, class},
-		"Encoding":       {strings.Join(strings.Split(web, ""), "\x00") + "\x00", class, "save it again as UTF-8", web, class},
-		"TooMuch":        {web + huge, class, "save only the LoadBalancer Services", web, class},
+		"NoClass":              {web, "", "pass --class, or add the IPAddressClass to the files", web, class},
+		"NoClass/File":         {web, "", "or add the IPAddressClass to the files", web + public, ""},
+		"NoRanges":             {web + public + other, "", "add its pool to the files", web + public + other + pool, ""},
+		"NoRanges/Class":       {web + public + other, "", "or choose one class with --class", web + public + other, class},
+		"Twice":                {with(".7", ".6") + web, class, "keep the newer one", web, class},
+		"NoNamespace":          {with(", namespace: shop", ""), class, "it has no metadata.namespace: pass -n", with(", namespace: shop", ""), class + " -n shop"},
+		"OneFamilyTwice":       {serviceFile("web", "", "203.0.113.7", "203.0.113.8"), class, "use a Service for each", web + db, class},
+		"PinDisagrees":         {serviceFile("web", "loadBalancerIP: 203.0.113.8", "203.0.113.7"), class, "correct or remove the pin", web, class},
+		"PinDisagrees/Correct": {serviceFile("web", "loadBalancerIP: 203.0.113.8", "203.0.113.7"), class, "correct or remove the pin", serviceFile("web", "loadBalancerIP: 203.0.113.7", "203.0.113.7"), class},
+		"Name":                 {with("web", "Web"), class, "use lower-case letters, digits and dashes", web, class},
+		"Type":                 {with("LoadBalancer", "Loadbalancer"), class, "spec.type of Service … is …: write one of", web, class},
+		"Kind":                 {with("Service", "Servise"), class, "check the spelling of kind and apiVersion", web, class},
+		"Joined":               {web + strings.TrimPrefix(db, "---\n"), class, "put a line with --- between them", web + db, class},
+		"Encoding":             {strings.Join(strings.Split(web, ""), "\x00") + "\x00", class, "save it again as UTF-8", web, class},
+		"TooMuch":              {web + huge, class, "save only the LoadBalancer Services", web, class},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, _, message := run(t, newCluster(t), tc.file, "kubectl-ipam import -f -"+tc.flags)
@@ -111,17 +114,36 @@ func TestASavedFileIsCorrected(t *testing.T) {
 	}
 }
 
-func TestAClusterWithNoClassGetsOne(t *testing.T) {
-	c, class, contract := newCluster(t), f.Class(""), f.Contract("203.0.113.0/28")
-	if err := errors.Join(c.Delete(t.Context(), class), c.Delete(t.Context(), contract)); err != nil {
-		t.Fatal(err)
-	}
-	advice.Follow(t, exits(t, ExitError, c, "", "import plain -n shop"), "create an IPAddressClass over the pool first", func() {
-		if err := errors.Join(c.Create(t.Context(), f.Class("Configured")), c.Create(t.Context(), contract)); err != nil {
-			t.Fatal(err)
+func TestTooManyServicesAreImportedByNamespace(t *testing.T) {
+	shop := serviceFile("web", "externalName: '"+strings.Repeat(",", 5_000_000)+"'", "203.0.113.7")
+	blog := strings.NewReplacer("shop", "blog", "113.7", "113.8").Replace(shop)
+	const line = "import -f - --class public"
+	_, _, message := run(t, newCluster(t), shop+blog, "kubectl-ipam "+line)
+	advice.Follow(t, message, "or those of one namespace at a time", func() {
+		for _, file := range []string{shop, blog} {
+			if out := exits(t, ExitOK, newCluster(t), file, line); !strings.Contains(out, "1 Service to import") {
+				t.Errorf("want 1 Service to import:\n%s", out)
+			}
 		}
 	})
-	exits(t, ExitOK, c, "", "import plain -n shop")
+}
+
+func TestAClusterWithNoClassGetsOne(t *testing.T) {
+	for line, quote := range map[string]string{
+		"import plain -n shop":                "create an IPAddressClass over the pool first",
+		"import plain -n shop --class public": "not found: create it",
+	} {
+		c := newCluster(t)
+		if err := errors.Join(c.Delete(t.Context(), f.Class("")), c.Delete(t.Context(), f.Contract())); err != nil {
+			t.Fatal(err)
+		}
+		advice.Follow(t, exits(t, ExitError, c, "", line), quote, func() {
+			if err := errors.Join(c.Create(t.Context(), f.Class("Configured")), c.Create(t.Context(), f.Contract("203.0.113.0/28"))); err != nil {
+				t.Fatal(err)
+			}
+		})
+		exits(t, ExitOK, c, "", line)
+	}
 }
 
 // A deafCluster stores each creation and deletion, and loses the answer.

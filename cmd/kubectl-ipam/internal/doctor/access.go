@@ -26,7 +26,7 @@ const (
 
 const (
 	// helmUpgrade keeps the release's values, and takes back a field that someone has edited.
-	helmUpgrade = "helm upgrade --reset-then-reuse-values --force-conflicts"
+	helmUpgrade = "helm upgrade RELEASE CHART -n NAMESPACE --reset-then-reuse-values --force-conflicts"
 	reinstall   = "Run " + helmUpgrade + ", or apply the install kustomization."
 	// A provider that is installed before the kustomization starts under the wrong account.
 	firstInstall = "Install the Helm chart, or apply the install kustomization and then install the configuration-ipam package: see docs/install.md."
@@ -107,7 +107,7 @@ func (d Doctor) rbac(ctx context.Context) ([]Finding, error) {
 func (d Doctor) ownRights(ctx context.Context) ([]Finding, error) {
 	lacking, err := d.denied(ctx, "", d.Namespace, tenantRights)
 	if len(lacking) > 0 {
-		return found(Warn, "In namespace %s you may not %s. The edit role allows it.", d.Namespace, brief(lacking)), err
+		return found(Warn, "In namespace %s you may not %s. Ask an admin for the edit role there.", d.Namespace, brief(lacking)), err
 	}
 	return found(Pass, "You may reserve and attach addresses in namespace %s.", d.Namespace), err
 }

@@ -45,6 +45,11 @@ func found(status Status, format string, args ...any) []Finding {
 	return []Finding{{Status: status, Message: fmt.Sprintf(format, args...)}}
 }
 
+// forAdmins skips a check that the caller has no right to make.
+func forAdmins(forbidden string) []Finding {
+	return found(Skip, "You may not %s. Have an admin run: kubectl ipam doctor", forbidden)
+}
+
 // orPass returns the findings, or if there are none, that all is well.
 func orPass(findings []Finding, format string, args ...any) []Finding {
 	if len(findings) > 0 {
@@ -101,7 +106,7 @@ func (d Doctor) Run(ctx context.Context) ([]Finding, error) {
 		findings, err := check.run(ctx)
 		switch {
 		case apierrors.IsForbidden(err):
-			findings = found(Skip, "It needs an admin's rights.")
+			findings = forAdmins("read what it checks")
 		case cluster.NotInstalled(err):
 			findings = found(Skip, "A kind that it reads is not installed.")
 		case err != nil:

@@ -29,7 +29,7 @@ func (d Doctor) keep(ctx context.Context) ([]Finding, error) {
 		switch bound, err := d.keepIsBound(ctx, version); {
 		case apierrors.IsForbidden(err):
 			// The validating policies' findings still count.
-			return found(Skip, "Looking for %s needs the right to list mutating admission policies.", keepPolicy), nil
+			return forAdmins("look for mutating policy " + keepPolicy), nil
 		case err != nil:
 			return nil, err
 		case bound:

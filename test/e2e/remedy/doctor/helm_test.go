@@ -9,6 +9,7 @@ import (
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/internal/tools"
 	"ipam.cozystack.io/configuration-ipam/test/advice"
+	"ipam.cozystack.io/configuration-ipam/test/controlplane"
 	"ipam.cozystack.io/configuration-ipam/test/scenario"
 )
 
@@ -18,11 +19,11 @@ const (
 	setValues = "helm upgrade" + ofTheRelease + " --reset-then-reuse-values --set "
 )
 
-// helmIn returns the Helm command that a message gives, up to some words, for our release.
+// helmIn returns the Helm command that a message gives, up to some words, with its placeholders filled in.
 func (a admin) helmIn(message, until string) string {
 	a.t.Helper()
 	flags, _, _ := strings.Cut(advice.Command(a.t, message, "helm upgrade"), until)
-	return "helm upgrade " + flags + ofTheRelease
+	return "helm upgrade " + strings.NewReplacer("RELEASE", "ipam", "CHART", "./chart", "NAMESPACE", controlplane.CrossplaneNamespace).Replace(flags)
 }
 
 func (a admin) withHelm() {

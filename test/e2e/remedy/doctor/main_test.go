@@ -35,6 +35,7 @@ func TestDoctor(t *testing.T) {
 		{"the lease is denied", admin.lease},
 		{"there is no class", admin.firstClass},
 		{"gateways", admin.gateways},
+		{"too few rights", admin.rights},
 		{"without Helm", admin.withoutHelm},
 		{"classes and pools", admin.classes},
 		{"addresses", admin.addresses},

@@ -22,6 +22,33 @@ func (a admin) firstClass() {
 	a.AwaitBound(a.Claim("web"), a.IP(1))
 }
 
+// rights has someone with too few of them ask.
+func (a admin) rights() {
+	asTenant := func() string {
+		report, _ := a.shell.Try(a.t, "kubectl ipam doctor -n default", a.Identity.Env()...)
+		return report
+	}
+	// With this, the check gets as far as the mutating policy.
+	a.run("kubectl create clusterrole policies --verb=get,list --resource=namespaces,validatingadmissionpolicies,validatingadmissionpolicybindings\n" +
+		"kubectl create clusterrolebinding policies --clusterrole=policies --user=" + a.Namespace)
+	var report string
+	a.Eventually(func() error {
+		report = asTenant()
+		return scenario.Diff(report+" names the mutating policy", true, strings.Contains(report, "ipam-keep"))
+	})
+	for _, skipped := range []string{"read what it checks", "look for mutating policy ipam-keep"} {
+		_, finding, _ := strings.Cut(report, skipped)
+		whole := a.run(advice.Command(a.t, finding, ". Have an admin run:"))
+		scenario.Mentions(a.t, whole, "the Provider are healthy", "ipam-keep is bound")
+	}
+	a.Follow(report, "Ask an admin for the edit role there.", func() {
+		a.run("kubectl create rolebinding edit -n default --clusterrole=edit --user=" + a.Namespace)
+	})
+	a.Eventually(func() error {
+		return scenario.Diff("the tenant has its rights", true, strings.Contains(asTenant(), "You may reserve and attach addresses in namespace default."))
+	})
+}
+
 func (a admin) classes() {
 	class, other := a.Class(), a.Class(a.Range(30, 39))
 	other.Name, other.Annotations = "other", map[string]string{ipam.AnnotationDefaultClass: "true"}
