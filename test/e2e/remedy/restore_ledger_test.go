@@ -165,10 +165,10 @@ func restoreAtACloud(u user) {
 
 	u.deleteAndWait(claim, entry)
 	u.troubled(twin(), ipam.ReasonAvailable)
-	u.Follow(r.problems(), "To have it, delete claim … and create it with className … and addressName", func() {
+	u.Follow(r.problems(), "To have it, delete claim … and create it with className …, family … and addressName", func() {
 		u.deleteAndWait(claim)
 		claim = u.Claim("web")
-		claim.Spec.ClassName, claim.Spec.AddressName = next.Name, twin().Name
+		claim.Spec.ClassName, claim.Spec.Family, claim.Spec.AddressName = next.Name, ipam.IPv4, twin().Name
 		u.Bind(claim, address)
 	})
 	r.inOrder()

@@ -130,6 +130,12 @@ func TestAdviceToDeleteAClaimNamesWhatItGivesUp(t *testing.T) {
 	}
 }
 
+// A claim that names an IPv6 entry and no family never binds.
+func TestAdviceToCreateAClaimNamesItsFamily(t *testing.T) {
+	advised := entryReturn{claim: web()}.underNewClaim(f.Entry("2001:db8::7", ipam.AddressAvailable, ""))
+	mention(t, []string{advised}, "className public, family IPv6 and addressName ip-2001-db8--7")
+}
+
 func TestWhatIsDeletedDuringARestoreComesBackWithTheNext(t *testing.T) {
 	for quote, victim := range map[string]client.Object{
 		"Claim … was deleted during the restore. Stop whatever deletes it, and run this again.":     web(),

@@ -60,7 +60,8 @@ func (r entryReturn) underNewClaim(e *ipam.IPAddress) string {
 	if ref := e.Spec.ClaimRef; ref.Held() || ref.Released() {
 		return fmt.Sprintf("To have it, delete claim %s and run 'kubectl ipam transfer %s %[1]s'. %[3]s", view.KeyOf(r.claim), label(e), rules.MessageMadeAgain)
 	}
-	return fmt.Sprintf("To have it, delete claim %s and create it with className %s and addressName %s. %s", view.KeyOf(r.claim), e.Spec.ClassName, e.Name, rules.MessageMadeAgain)
+	return fmt.Sprintf("To have it, delete claim %s and create it with className %s, family %s and addressName %s. %s",
+		view.KeyOf(r.claim), e.Spec.ClassName, binding.FamilyOf(binding.AddressOf(e)), e.Name, rules.MessageMadeAgain)
 }
 
 // apply judges the entry again, and writes it by compare-and-swap.
