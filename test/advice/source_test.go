@@ -168,11 +168,11 @@ func yamlMessages(_, source string) (found []string, _ error) {
 			case "message":
 				found = append(found, child.Value)
 			case "messageExpression":
-				words := value
+				var parts []string
 				for _, match := range celString.FindAllStringSubmatch(child.Value, -1) {
-					words += match[1] + value
+					parts = append(parts, match[1])
 				}
-				found = append(found, words)
+				found = append(found, value+strings.Join(parts, value)+value)
 			}
 		}
 	}

@@ -50,11 +50,13 @@ func TestFormats(t *testing.T) {
 		{claim + "{requestedAddresses: ['%s']}", "203.0.113.7/32", "must be one IPv4 or IPv6 address, with no prefix length, spaces or leading zeros", []string{"203.0.113.7"}},
 		{
 			"kind: IPAddress, metadata: {name: ip-203-0-113-7}, spec: {className: common, address: %s}", "203.0.113.07",
-			"must be one IPv4 or IPv6 address, with no prefix length, spaces or leading zeros", []string{"203.0.113.7"},
+			"must be one IPv4 or IPv6 address, with no prefix length, spaces or leading zeros",
+			[]string{"203.0.113.7"},
 		},
 		{
 			"kind: IPAddress, metadata: {name: %s}, spec: {className: common, address: '2001:db8::'}", "web",
-			"metadata.name must be ip- and spec.address in its shortest lower-case form, with a dash for each dot or colon and a 0 after a final dash", []string{"ip-2001-db8--0"},
+			"metadata.name must be ip- and spec.address in its shortest lower-case form, with a dash for each dot or colon and a 0 after a final dash",
+			[]string{"ip-2001-db8--0"},
 		},
 	} {
 		try := func(value string) error {
