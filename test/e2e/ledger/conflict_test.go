@@ -131,8 +131,8 @@ func TestAnEntryWhoseClaimIsMerelyMissingWaits(t *testing.T) {
 	awaitEntry(s, entry, ipam.AddressBound, ipam.ReasonClaimMissing)
 }
 
+// It is not parallel: other tests' classes could open this one's circuit breaker, which would drop the end of the pause.
 func TestNothingIsDroppedWhileTheClassCannotBeSeen(t *testing.T) {
-	t.Parallel()
 	const paused = "crossplane.io/paused"
 	s, claim, svc := attached(t)
 	assertUndisturbed, class, entry := undisturbed(s, svc), s.Class(), s.Entry(s.IP(1))
