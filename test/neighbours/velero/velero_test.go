@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -70,7 +71,8 @@ func startVelero(t *testing.T, s *scenario.Scenario, shell runbook.Shell, store 
 
 func await(s *scenario.Scenario, kind, name, phase string) {
 	obj := scenario.Object("velero.io/v1", kind, "velero", name)
-	s.Eventually(func() error {
+	// If Velero first looks for backups before it has checked the store, it looks again a minute later.
+	s.Within(2*time.Minute, func() error {
 		got, _, _ := unstructured.NestedString(obj.Object, "status", "phase")
 		return scenario.Diff("the phase", phase, got)
 	}, obj)
