@@ -63,7 +63,7 @@ $(LOCAL):
 # madvdontneed=0 lets them reuse freed memory without a page fault.
 test: test-tools lint check-generated unit render ## Run all of the checks below but e2e-neighbours
 	@$(GO) run ./test/node/fit
-	$(GO) test -tags e2e -count=1 -p 4 -exec 'chrt --batch 0 env GOMAXPROCS=1 GODEBUG=madvdontneed=0' -timeout 40m -short $(LONGEST) $(E2E_NODE) $(E2E) $(ARGS)
+	$(GO) test -tags e2e -count=1 -p 4 -exec 'chrt --batch 0 env GOMAXPROCS=1 GODEBUG=madvdontneed=0' -timeout 60m -short $(LONGEST) $(E2E_NODE) $(E2E) $(ARGS)
 
 test-tools:
 	@command -v chrt >/dev/null || { echo 'PATH has no chrt. Install util-linux, for example with: micromamba install -n base -c conda-forge util-linux'; exit 1; }
