@@ -108,11 +108,6 @@ func configure(class *ipam.IPAddressClass, in *input.Provisioner, current rollou
 		return kept, invalid(err)
 	}
 	c := coverage{class: class, driver: ranged, backing: r.Contract.Backing, before: &before, world: w}
-	if wanted, obstacle := c.clear(ranges); obstacle != nil {
-		kept.contract.Wanted = wanted.Strings()
-		return kept, obstacle
-	}
-
 	next := configuration{contract: r.Contract}
 	next.contract.Ranges, next.contract.Allocatable = ranges.Strings(), allocatable.Strings()
 	next.contract.Revision = revision(&before, &next.contract)
@@ -125,6 +120,11 @@ func configure(class *ipam.IPAddressClass, in *input.Provisioner, current rollou
 	next.contract.Served = served.Strings()
 	next.contract.Families = rules.Families(r.Driver.Traits(), served)
 	if obstacle := refuseSecondFamily(class, r.Driver, &before, &next.contract); obstacle != nil {
+		return kept, obstacle
+	}
+	// Last, since any later refusal would withdraw the wanted ranges, and the next pass publish them again.
+	if wanted, obstacle := c.clear(ranges); obstacle != nil {
+		kept.contract.Wanted = wanted.Strings()
 		return kept, obstacle
 	}
 	if next.contract.Backing == inner.BackingPool && !served.Empty() {

@@ -12,6 +12,8 @@ import (
 	"ipam.cozystack.io/configuration-ipam/test/advice"
 )
 
+const nativeMetalLB = "{kind: Deployment, metadata: {namespace: metallb-system, name: controller, labels: {app: metallb, component: controller}}, spec: {template: {}}}"
+
 // correct judges a text, and then goes through steps of three: what the class says,
 // the part of the text that this is about, and what takes its place.
 func correct(t *testing.T, text string, steps []string, judge func(text string) outcome) {
@@ -28,7 +30,7 @@ func correct(t *testing.T, text string, steps []string, judge func(text string) 
 func TestParametersAreCorrectedAsTheirMessagesSay(t *testing.T) {
 	const some = "addresses: [192.0.2.0/24], "
 	long := strings.Repeat("a", 64)
-	native := ct.Parse[backend.Observed]("{kind: Deployment, metadata: {namespace: metallb-system, name: controller, labels: {app: metallb, component: controller}}, spec: {template: {}}}")
+	native := ct.Parse[backend.Observed](nativeMetalLB)
 
 	for name, tc := range map[string]struct {
 		backend, parameters string
@@ -104,4 +106,12 @@ func TestADeclarationIsCorrectedAsItsMessagesSay(t *testing.T) {
 	}, func(declaration string) outcome {
 		return decideWith(ct.Class(ct.Public, "own", l2), ct.Parse[input.Provisioner](declaration), nil)
 	})
+}
+
+// Otherwise it would swing between Configuring and the refusal for ever.
+func TestARefusedClassAnnouncesNoRanges(t *testing.T) {
+	class := ct.Class(ct.Public, "metallb", "{addresses: [192.0.2.1, '2001:db8::1'], advertisement: BGP}")
+	other := ct.Class("other", "metallb", "{addresses: [198.51.100.0/24]}")
+	native := ct.Parse[backend.Observed](nativeMetalLB)
+	ct.Equal(t, "The first pass refuses.", ipam.ReasonInvalidParameters, configured(decide(class, other, native)).Reason)
 }
