@@ -36,3 +36,19 @@ func (s *Scenario) Backdate(claim *ipam.IPAddressClaim, conditionType string, ag
 		return s.Admin.Client.Status().Patch(s.t.Context(), claim, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 	}, claim)
 }
+
+// NoLease is someone else's policy, named no-lease, which keeps the provider from its lease.
+const NoLease = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: no-lease}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [coordination.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [leases], resourceNames: [provider-ipam]}]
+  validations: [{expression: "false"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: no-lease}
+spec: {policyName: no-lease, validationActions: [Deny]}
+`

@@ -24,3 +24,9 @@ func (s *Scenario) Unkeep() {
 	s.t.Helper()
 	s.Admin.Label(Namespace(s.Namespace), controlplane.UnkeptLabel, "true")
 }
+
+// Keep undoes Unkeep. It stands for installing ipam-keep, which other tests need installed all along.
+func (s *Scenario) Keep() {
+	s.t.Helper()
+	s.Admin.Label(Namespace(s.Namespace), controlplane.UnkeptLabel, "")
+}

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
-	"ipam.cozystack.io/configuration-ipam/test/controlplane"
 	"ipam.cozystack.io/configuration-ipam/test/scenario"
 )
 
@@ -23,10 +22,7 @@ func TestRemediesForRemovingOurKeys(t *testing.T) {
 		return overwrite(t, s, svc, func() { svc.Annotations = map[string]string{ipam.AnnotationClaim: "web"} })
 	}
 	checkHistory := steady(s, svc, address)
-	s.Follow(fmt.Sprint(replace()), "If a controller replaces the annotations, ask an administrator to install the policy ipam-keep", func() {
-		// The other tests need it installed, so this namespace only lacked its binding.
-		s.Admin.Label(scenario.Namespace(s.Namespace), controlplane.UnkeptLabel, "")
-	})
+	s.Follow(fmt.Sprint(replace()), "If a controller replaces the annotations, ask an administrator to install the policy ipam-keep", s.Keep)
 	s.Eventually(replace)
 	checkHistory()
 

@@ -81,10 +81,7 @@ func TestWithNoMutatingPolicyNGINXIsNotFought(t *testing.T) {
 	_, svc := gateways.NGINX.Create(t.Context(), s, "web", "web")
 	message := s.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonPinRemoved).Message
 	scenario.Mentions(t, message, `Gateway "web" by NGINX`)
-	s.Follow(message, "or ask an administrator to install the admission policy ipam-keep", func() {
-		// The other tests need it installed, so this namespace only lacked its binding.
-		s.Admin.Label(scenario.Namespace(s.Namespace), controlplane.UnkeptLabel, "")
-	})
+	s.Follow(message, "or ask an administrator to install the admission policy ipam-keep", s.Keep)
 	s.AwaitAttached(svc, claim)
 }
 

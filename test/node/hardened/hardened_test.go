@@ -158,21 +158,7 @@ func changeValues(t *testing.T, s *scenario.Scenario, shell runbook.Shell) {
 // nothingCanBind keeps the provider from its lease, which leaves every package Healthy.
 func nothingCanBind(t *testing.T, s *scenario.Scenario, shell runbook.Shell) {
 	t.Helper()
-	const denial = `
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata: {name: no-lease}
-spec:
-  matchConstraints:
-    resourceRules: [{apiGroups: [coordination.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [leases], resourceNames: [provider-ipam]}]
-  validations: [{expression: "false"}]
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: no-lease}
-spec: {policyName: no-lease, validationActions: [Deny]}
-`
-	s.Admin.Apply(denial)
+	s.Admin.Apply(scenario.NoLease)
 	awaitFailure(t, s, shell, "Lease")
 	s.Admin.Kubectl("wait", "providers", "--all", "--for=condition=Healthy", "--timeout=1m")
 	fails(t, shell, upgrade+"--set wait.timeout=15s", "gave up: the provider has not counted")

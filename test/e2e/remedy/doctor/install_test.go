@@ -32,22 +32,6 @@ kubectl create deployment crossplane --image=crossplane:v2.4.3` + inCrossplane +
 kubectl set serviceaccount deployment crossplane crossplane` + inCrossplane + `
 kubectl patch deployment crossplane --subresource=status -p '{"status": {"replicas": 1, "readyReplicas": 1, "availableReplicas": 1}}'` + inCrossplane
 
-// noLease is someone else's policy, which stands in the provider's way.
-const noLease = `
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata: {name: no-lease}
-spec:
-  matchConstraints:
-    resourceRules: [{apiGroups: [coordination.k8s.io], apiVersions: [v1], operations: [CREATE], resources: [leases], resourceNames: [provider-ipam]}]
-  validations: [{expression: "false"}]
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: no-lease}
-spec: {policyName: no-lease, validationActions: [Deny]}
-`
-
 func release() xpkg.Release { return scenario.ControlPlane().Release(xpkg.DefaultVersion) }
 
 func mirror() xpkg.Release {
@@ -80,7 +64,7 @@ func (a admin) publish() {
 func (a admin) install() {
 	a.publish()
 	a.run(crossplaneDeployment)
-	a.Admin.Apply(noLease)
+	a.Admin.Apply(scenario.NoLease)
 	doctor := advice.Command(a.t, a.refused("kubectl ipam list"), "does not seem to be installed in this cluster. Run")
 	scenario.Mentions(a.t, a.refused(strings.Trim(doctor, "'.")), "does not serve")
 	found := a.findsAll("kinds failed", "packages failed", "rbac failed", "policy failed: Not installed", "policy failed: Namespace")
