@@ -46,9 +46,15 @@ func (p *planner) planClaim(c *ipam.IPAddressClaim, raw *object) {
 		return
 	}
 
-	kept := slices.DeleteFunc(slices.Clone(b.Entries), func(name string) bool { return p.obstacle(c, name) != "" })
+	var kept []string
+	obstacles := map[string]string{}
 	for _, name := range b.Entries {
-		if obstacle := p.planEntryOf(c, name); obstacle != "" {
+		if obstacles[name] = p.planEntryOf(c, name); obstacles[name] == "" {
+			kept = append(kept, name)
+		}
+	}
+	for _, name := range b.Entries {
+		if obstacle := obstacles[name]; obstacle != "" {
 			p.problemf("Claim %s is without %s: %s. To get another address instead, delete the claim and create it from its own manifest.%s", key, p.label(name), obstacle, p.cost(kept))
 		}
 	}
