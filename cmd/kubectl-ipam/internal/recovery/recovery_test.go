@@ -162,7 +162,7 @@ func TestRecover(t *testing.T) {
 			s := &server{class: want.DeepCopy(), owned: 1, before: deny("")}
 			s.class.SetUID("old")
 			s.class.SetDeletionTimestamp(new(metav1.Unix(1, 0)))
-			s.class.SetFinalizers([]string{ipam.FinalizerInUse, metav1.FinalizerDeleteDependents})
+			s.class.SetFinalizers([]string{crossplane.Finalizer, ipam.FinalizerInUse, metav1.FinalizerDeleteDependents})
 			s.class.Object["status"] = map[string]any{"ranges": []any{"203.0.113.0/24"}}
 			if tc.change != nil {
 				tc.change(s)
