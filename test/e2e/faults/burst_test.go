@@ -25,7 +25,7 @@ const (
 	usable = 254
 	// freed is how many addresses change hands after the burst.
 	freed = 20
-	// burstStepTimeout bounds each stretch of the burst, on a machine that is busy.
+	// burstTimeout bounds each stretch of the burst, on a machine that is busy.
 	burstTimeout = 8 * time.Minute
 )
 
@@ -46,7 +46,7 @@ func TestABurstSurvivesKills(t *testing.T) {
 	scenario.Must(t, err)
 	t.Cleanup(func() { cp.Remove(second) })
 	b := &burst{Scenario: s, witness: newWitness(t.Context(), s.Admin.Client, s.Namespace), t: t, replicas: [2]string{controlplane.Provider, second}}
-	leader, standby := b.roles()
+	b.roles()
 
 	b.start = time.Now()
 	var creating errgroup.Group
@@ -56,11 +56,9 @@ func TestABurstSurvivesKills(t *testing.T) {
 
 	// The provider runs well ahead of the phases, so its faults go by its bindings.
 	b.midway("killing the leader", tally{Taking: 15})
-	b.failOver(leader, standby)
-	leader, standby = standby, leader
-
+	b.failOver()
 	b.midway("freezing the next leader", tally{Taking: b.tally().Taking + 1})
-	b.freeze(leader, standby)
+	b.freeze()
 
 	scenario.Must(t, creating.Wait())
 	b.midway("killing the function", tally{Bound: 1})
@@ -75,18 +73,19 @@ func TestABurstSurvivesKills(t *testing.T) {
 	b.settle(burstSize)
 
 	// Low addresses come free while the lease changes hands, and waiters race for them.
-	leader, standby = b.roles()
+	b.roles()
 	for _, entry := range b.ClassEntries()[:freed] {
 		s.Delete(s.Claim(entry.Spec.ClaimRef.Name))
 	}
-	b.failOver(leader, standby)
+	b.failOver()
 	b.settle(burstSize - freed)
 }
 
-// roles waits until exactly one replica leads.
+// roles waits until exactly one replica leads. Each fault asks again, since a
+// leader also exits by itself when the API server is too busy to renew its lease.
 func (b *burst) roles() (leader, standby string) {
 	b.t.Helper()
-	b.Eventually(func() error {
+	b.Within(burstTimeout, func() error {
 		leader, standby = b.replicas[0], b.replicas[1]
 		if !leads(b.t, leader) {
 			leader, standby = standby, leader
@@ -99,12 +98,13 @@ func (b *burst) roles() (leader, standby string) {
 func (b *burst) awaitTakeover(standby string) {
 	b.t.Helper()
 	start := time.Now()
-	b.Eventually(func() error { return scenario.Diff(standby+" leads", true, leads(b.t, standby)) })
+	b.Within(burstTimeout, func() error { return scenario.Diff(standby+" leads", true, leads(b.t, standby)) })
 	b.t.Logf("%s took over after %s", standby, time.Since(start).Round(100*time.Millisecond))
 }
 
-func (b *burst) failOver(leader, standby string) {
+func (b *burst) failOver() {
 	b.t.Helper()
+	leader, standby := b.roles()
 	up := down(b.t, leader)
 	b.awaitTakeover(standby)
 	up()
@@ -112,13 +112,17 @@ func (b *burst) failOver(leader, standby string) {
 
 // freeze stops the leader until it has been replaced. It then wakes with a stale
 // view and works beside the new leader until it finds out, which a lease cannot prevent.
-func (b *burst) freeze(leader, standby string) {
+func (b *burst) freeze() {
 	b.t.Helper()
-	pid := scenario.ControlPlane().PID(leader)
-	if pid == 0 {
-		b.t.Fatalf("%s is not running", leader)
-	}
-	scenario.Must(b.t, syscall.Kill(pid, syscall.SIGSTOP))
+	var pid int
+	var leader, standby string
+	b.Within(burstTimeout, func() error {
+		leader, standby = b.roles()
+		if pid = scenario.ControlPlane().PID(leader); pid == 0 {
+			return fmt.Errorf("%s is not running", leader)
+		}
+		return syscall.Kill(pid, syscall.SIGSTOP)
+	})
 	defer func() { scenario.Must(b.t, syscall.Kill(pid, syscall.SIGCONT)) }()
 	b.awaitTakeover(standby)
 }
