@@ -59,19 +59,28 @@ func Connect(config *rest.Config) (client.Client, error) {
 // NotInstalled reports whether the API server does not serve a kind.
 func NotInstalled(err error) bool { return meta.IsNoMatchError(err) }
 
+// firstCallLimit is how long the API server itself allows a request by default.
+const firstCallLimit = time.Minute
+
 // Await calls done until it reports true. It polls, so that it needs no right
 // beyond get, and it rides out an API server that is restarting.
+//
+// The first call may outlast a short timeout. Otherwise a command on a slow
+// cluster would learn nothing, however often it was run again.
 func Await(ctx context.Context, every, timeout time.Duration, done func(context.Context) (bool, error)) error {
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	err := wait.PollUntilContextCancel(limited, every, true, func(ctx context.Context) (bool, error) {
-		ok, err := done(ctx)
-		if transient(err) {
-			return false, nil
+	call, cancelFirst := context.WithTimeout(ctx, max(timeout, firstCallLimit))
+	defer cancelFirst()
+	err := wait.PollUntilContextCancel(limited, every, true, func(context.Context) (bool, error) {
+		ok, err := done(call)
+		if err != nil && !transient(err) {
+			return false, err
 		}
-		return ok, err
+		call = limited //nolint:fatcontext // It replaces the first call's context, and wraps none.
+		return ok && err == nil, nil
 	})
-	if err != nil && ctx.Err() == nil && limited.Err() != nil {
+	if err != nil && ctx.Err() == nil && call.Err() != nil {
 		return fmt.Errorf("%w after %s", ErrTimeout, timeout)
 	}
 	return err
