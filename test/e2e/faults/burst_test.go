@@ -85,7 +85,7 @@ func TestABurstSurvivesKills(t *testing.T) {
 // leader also exits by itself when the API server is too busy to renew its lease.
 func (b *burst) roles() (leader, standby string) {
 	b.t.Helper()
-	b.Within(burstTimeout, func() error {
+	b.Eventually(func() error {
 		leader, standby = b.replicas[0], b.replicas[1]
 		if !leads(b.t, leader) {
 			leader, standby = standby, leader
@@ -98,7 +98,7 @@ func (b *burst) roles() (leader, standby string) {
 func (b *burst) awaitTakeover(standby string) {
 	b.t.Helper()
 	start := time.Now()
-	b.Within(burstTimeout, func() error { return scenario.Diff(standby+" leads", true, leads(b.t, standby)) })
+	b.Eventually(func() error { return scenario.Diff(standby+" leads", true, leads(b.t, standby)) })
 	b.t.Logf("%s took over after %s", standby, time.Since(start).Round(100*time.Millisecond))
 }
 
@@ -116,7 +116,7 @@ func (b *burst) freeze() {
 	b.t.Helper()
 	var pid int
 	var leader, standby string
-	b.Within(burstTimeout, func() error {
+	b.Eventually(func() error {
 		leader, standby = b.roles()
 		if pid = scenario.ControlPlane().PID(leader); pid == 0 {
 			return fmt.Errorf("%s is not running", leader)
