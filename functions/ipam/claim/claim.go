@@ -22,6 +22,10 @@ import (
 // and a burst of them should not add to the load that delays that write.
 const queuedRecheck = 30 * time.Second
 
+// slowestRecheck bounds the backoff of a claim that waits for the provider. At a fixed
+// pace, enough such claims would keep the API server too busy for the provider to serve them.
+const slowestRecheck = 5 * time.Minute
+
 // promptly is how soon a claim is taken up, or its Service has the address,
 // unless there is a backlog.
 const promptly = 2 * time.Second
@@ -40,8 +44,9 @@ func Decide(claim *ipam.IPAddressClaim, w compose.World, now time.Time) compose.
 	out.Healthy = h.phase == ipam.ClaimBound
 	out.Conditions = []compose.Condition{h.cause.As(ipam.TypeBound, out.Healthy)}
 	if h.admitted && h.cause.Reason == ipam.ReasonAllocating {
-		out.Queued = compose.Age(claim.Status.Conditions, ipam.TypeBound, ipam.ReasonAllocating, now) > promptly
-		out.RecheckIn(queuedRecheck)
+		waited := compose.Age(claim.Status.Conditions, ipam.TypeBound, ipam.ReasonAllocating, now)
+		out.Queued = waited > promptly
+		out.RecheckIn(min(max(waited, queuedRecheck), slowestRecheck))
 	}
 
 	a, ok := attach(claim, h, w, now)
@@ -51,6 +56,7 @@ func Decide(claim *ipam.IPAddressClaim, w compose.World, now time.Time) compose.
 	}
 	out.Objects = a.pins
 	if a.cause.Reason == ipam.ReasonAttaching && compose.Age(claim.Status.Conditions, ipam.TypeAttached, ipam.ReasonAttaching, now) > promptly {
+		// No backoff: this wait ends with a change to the Service, which Crossplane can miss.
 		out.Queued = true
 		out.RecheckIn(queuedRecheck)
 	}
