@@ -99,17 +99,12 @@ func NewController(mgr manager.Manager, log logging.Logger, bound func(class str
 // Start does no work until the view holds every object: half a view would make
 // a taken address look free.
 func (c *Controller) Start(ctx context.Context) error {
-	for _, kind := range []client.Object{
-		&corev1.Node{}, &networkingv1.ServiceCIDR{},
-		&ipam.IPAddressClass{}, &ipam.IPAddress{}, &ipam.IPAddressClaim{}, &inner.ClassContract{}, &inner.ServicePin{}, &corev1.Service{},
-		&corev1.Namespace{},
-	} {
-		if err := c.watch(ctx, kind); err != nil && ctx.Err() == nil {
-			return fmt.Errorf("cannot watch %T: %w", kind, err)
-		}
-	}
+	err := c.watchAll(ctx)
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // Being stopped is no failure.
+	}
+	if err != nil {
+		return err
 	}
 	c.started.Store(true)
 	c.log.Info("Started")
@@ -123,6 +118,24 @@ func (c *Controller) Start(ctx context.Context) error {
 
 // Started reports whether this replica leads and its view holds every object.
 func (c *Controller) Started() bool { return c.started.Load() }
+
+// watchAll reads the kinds side by side, since a busy API server takes seconds for each.
+func (c *Controller) watchAll(ctx context.Context) error {
+	watching, ctx := errgroup.WithContext(ctx)
+	for _, kind := range []client.Object{
+		&corev1.Node{}, &networkingv1.ServiceCIDR{},
+		&ipam.IPAddressClass{}, &ipam.IPAddress{}, &ipam.IPAddressClaim{}, &inner.ClassContract{}, &inner.ServicePin{}, &corev1.Service{},
+		&corev1.Namespace{},
+	} {
+		watching.Go(func() error {
+			if err := c.watch(ctx, kind); err != nil {
+				return fmt.Errorf("cannot watch %T: %w", kind, err)
+			}
+			return nil
+		})
+	}
+	return watching.Wait()
+}
 
 // watch waits for the kind to be served. The XRDs are installed after the
 // provider, which their package depends on.
