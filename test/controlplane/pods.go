@@ -9,6 +9,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"ipam.cozystack.io/configuration-ipam/providers/ipam/kube"
 )
 
 // deploymentImage returns the image of a Deployment, or "" if it is scaled to zero.
@@ -38,13 +41,23 @@ func (k *kubelet) launchProvider(ctx context.Context, name, binary, account stri
 	health, metrics := local(FreePort()), local(FreePort())
 	k.cp.metrics.Store(name, metrics)
 	return k.cp.launch(Process{
-		Name: name,
-		Path: binary,
-		// A short lease, so that tests need not wait long for a takeover.
-		Args:  []string{"--metrics-address=" + metrics, "--health-address=" + health, "--lease-duration=8s"},
+		Name:  name,
+		Path:  binary,
+		Args:  []string{"--metrics-address=" + metrics, "--health-address=" + health},
 		Env:   append(id.Env(), "POD_NAMESPACE="+CrossplaneNamespace),
 		Ready: httpOK("http://" + health + "/readyz"),
+		// If this fails, the takeover only comes later.
+		Stopped: func() { _ = k.cp.ShortenLease(context.WithoutCancel(ctx)) },
 	})
+}
+
+// ShortenLease makes the provider's lease run out in eight seconds unless it is renewed, so
+// that a test need not wait a minute for a takeover. A short lease from the start would
+// not do: on a busy machine, leaders that are alive would lose it.
+func (cp *ControlPlane) ShortenLease(ctx context.Context) error {
+	patch := []byte(`{"spec": {"leaseDurationSeconds": 8}}`)
+	_, err := cp.client.CoordinationV1().Leases(CrossplaneNamespace).Patch(ctx, kube.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
 }
 
 // StartProviderReplica starts one more process of the provider and returns its

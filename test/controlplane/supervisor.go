@@ -32,6 +32,8 @@ type Process struct {
 	Env []string
 	// Ready, if set, returns nil once the process serves.
 	Ready func(context.Context) error
+	// Stopped, if set, runs in the background after Kill, Restart or Remove has ended the process.
+	Stopped func()
 }
 
 // A supervisor restarts processes that exit by themselves, as a kubelet would.
@@ -172,6 +174,9 @@ func (s *supervisor) halt(name string, sig syscall.Signal) (*child, error) {
 		force := time.AfterFunc(gracePeriod, func() { _ = r.process.Kill() })
 		<-r.exited
 		force.Stop()
+		if c.Stopped != nil {
+			go c.Stopped()
+		}
 	}
 	return c, nil
 }

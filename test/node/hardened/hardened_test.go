@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -94,10 +95,16 @@ func install(t *testing.T, s *scenario.Scenario, shell runbook.Shell) {
 func awaitFailure(t *testing.T, s *scenario.Scenario, shell runbook.Shell, words string) (report string) {
 	t.Helper()
 	s.Eventually(func() (err error) {
-		report, err = shell.Try(t, "kubectl ipam doctor")
-		return scenario.Diff("doctor fails with "+words+": "+report, true, err != nil && strings.Contains(report, words))
+		report, err = doctorFails(t, shell, words)
+		return err
 	})
 	return report
+}
+
+func doctorFails(t *testing.T, shell runbook.Shell, words string) (report string, err error) {
+	t.Helper()
+	report, err = shell.Try(t, "kubectl ipam doctor")
+	return report, scenario.Diff("doctor fails with "+words+": "+report, true, err != nil && strings.Contains(report, words))
 }
 
 // awaitOutput waits until a command passes and prints some words.
@@ -159,7 +166,11 @@ func changeValues(t *testing.T, s *scenario.Scenario, shell runbook.Shell) {
 func nothingCanBind(t *testing.T, s *scenario.Scenario, shell runbook.Shell) {
 	t.Helper()
 	s.Admin.Apply(scenario.NoLease)
-	awaitFailure(t, s, shell, "Lease")
+	// The lease lasts a minute, and doctor allows half a minute more for clocks that differ.
+	s.Within(2*time.Minute, func() error {
+		_, err := doctorFails(t, shell, "Lease")
+		return err
+	})
 	s.Admin.Kubectl("wait", "providers", "--all", "--for=condition=Healthy", "--timeout=1m")
 	fails(t, shell, upgrade+"--set wait.timeout=15s", "gave up: the provider has not counted")
 
