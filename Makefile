@@ -21,6 +21,8 @@ CHECKS ?= 10000
 SEED ?= $(shell date +%s)
 E2E ?= ./test/controlplane ./test/e2e/...
 LONGEST := $(if $(filter file,$(origin E2E)),./test/e2e/remedy ./test/e2e/plugin ./test/e2e/restore)
+# Beside three other control planes, this test's API server gets so little processor time that its requests time out.
+BURST := ^TestABurstSurvivesKills$$
 E2E_NODE ?= ./test/node/...
 E2E_NEIGHBOURS ?= ./test/neighbours/...
 
@@ -31,6 +33,7 @@ E2E_TOOLS := $(DEMO_TOOLS) metallb-speaker cilium-operator function-patch-and-tr
 # GOGC trades the compiler's memory for time.
 GO := GOGC=400 go
 GET := $(GO) run ./internal/tools/get
+E2E_TEST := $(GO) test -tags e2e -count=1 -exec 'chrt --batch 0 env GOMAXPROCS=1 GODEBUG=madvdontneed=0' -timeout 60m -short
 LOCAL := _output/bin/local
 XPKG := go run ./hack/xpkg/cmd -registry '$(REGISTRY)' -version '$(VERSION)' -arch '$(ARCH)'
 PLUGIN := go build -ldflags '-s -w -X main.version=$(VERSION)'
@@ -63,7 +66,8 @@ $(LOCAL):
 # madvdontneed=0 lets them reuse freed memory without a page fault.
 test: test-tools lint check-generated unit render ## Run all of the checks below but e2e-neighbours
 	@$(GO) run ./test/node/fit
-	$(GO) test -tags e2e -count=1 -p 4 -exec 'chrt --batch 0 env GOMAXPROCS=1 GODEBUG=madvdontneed=0' -timeout 60m -short $(LONGEST) $(E2E_NODE) $(E2E) $(ARGS)
+	$(E2E_TEST) -run '$(BURST)' ./test/e2e/faults $(ARGS)
+	$(E2E_TEST) -p 4 -skip '$(BURST)' $(LONGEST) $(E2E_NODE) $(E2E) $(ARGS)
 
 test-tools:
 	@command -v chrt >/dev/null || { echo 'PATH has no chrt. Install util-linux, for example with: micromamba install -n base -c conda-forge util-linux'; exit 1; }

@@ -46,6 +46,7 @@ func TestABurstSurvivesKills(t *testing.T) {
 	scenario.Must(t, err)
 	t.Cleanup(func() { cp.Remove(second) })
 	b := &burst{Scenario: s, witness: newWitness(t.Context(), s.Admin.Client, s.Namespace), t: t, replicas: [2]string{controlplane.Provider, second}}
+	t.Cleanup(b.explainFailure)
 	b.roles()
 
 	b.start = time.Now()
@@ -81,8 +82,19 @@ func TestABurstSurvivesKills(t *testing.T) {
 	b.settle(burstSize - freed)
 }
 
+// explainFailure shows whether the replicas were at work, since CI does not keep their logs.
+func (b *burst) explainFailure() {
+	if !b.t.Failed() {
+		return
+	}
+	cp := scenario.ControlPlane()
+	for _, replica := range b.replicas {
+		b.t.Logf("%s exited by itself %d times, and its log ends:\n%.2000s", replica, cp.Crashes(replica), cp.LogTail(replica, 3))
+	}
+}
+
 // roles waits until exactly one replica leads. Each fault asks again, since a
-// leader also exits by itself when the API server is too busy to renew its lease.
+// leader also exits by itself if the API server is away for long.
 func (b *burst) roles() (leader, standby string) {
 	b.t.Helper()
 	b.Eventually(func() error {
@@ -124,6 +136,7 @@ func (b *burst) freeze() {
 		return syscall.Kill(pid, syscall.SIGSTOP)
 	})
 	defer func() { scenario.Must(b.t, syscall.Kill(pid, syscall.SIGCONT)) }()
+	scenario.Must(b.t, scenario.ControlPlane().ShortenLease(b.t.Context()))
 	b.awaitTakeover(standby)
 }
 
