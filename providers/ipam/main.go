@@ -36,7 +36,7 @@ var (
 	healthAddress  = flag.String("health-address", ":8081", "Where to serve /healthz and /readyz.")
 	leaderElection = flag.Bool("leader-election", true, "Work only while holding a lease.")
 	leaseNamespace = flag.String("leader-election-namespace", cmp.Or(os.Getenv("POD_NAMESPACE"), "crossplane-system"), "The namespace of the lease. Crossplane sets POD_NAMESPACE.")
-	leaseDuration  = flag.Duration("lease-duration", defaultLease, "How long a dead leader's lease lasts. A leader exits if it cannot renew for two thirds of this.")
+	leaseDuration  = flag.Duration("lease-duration", defaultLease, "How long a dead leader's lease lasts. A leader stops trying to renew after two thirds of this.")
 	retentionDays  = flag.Uint("history-retention-days", 400, "How many days after its end a record of who had an address is kept. 0 keeps it for ever.")
 	debug          = flag.Bool("debug", false, "Log lost races too.")
 	awaitInstall   = flag.Duration("await-install", 0, "Do no work: wait this long for the packages given as Kind/name to run, and for a claim to be able to bind.")

@@ -19,13 +19,15 @@ type Lock struct {
 	Stop context.CancelCauseFunc
 }
 
-// Get reads the lease, which a leader does whenever a renewal has failed.
+// Get reads the lease, which a leader does whenever a renewal has failed. For a replaced leader
+// it fails, or client-go would give up the successor's lease on the way out.
 func (l *Lock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := l.Interface.Get(ctx)
 	select {
 	case <-l.Elected:
 		if err == nil && record.HolderIdentity != "" && record.HolderIdentity != l.Identity() {
-			l.Stop(fmt.Errorf("leader election lost to %s", record.HolderIdentity))
+			err = fmt.Errorf("leader election lost to %s", record.HolderIdentity)
+			l.Stop(err)
 		}
 	default:
 	}

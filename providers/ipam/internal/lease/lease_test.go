@@ -39,8 +39,9 @@ func TestOnlyAReplacedLeaderStops(t *testing.T) {
 			var got string
 			lock := &Lock{Interface: stored, Elected: elected, Stop: func(cause error) { got = cause.Error() }}
 
-			if _, _, err := lock.Get(t.Context()); (err != nil) != (tc.holder == nil) {
-				t.Errorf("Get returned the error %v", err)
+			_, _, err := lock.Get(t.Context())
+			if wantErr := tc.holder == nil || tc.want != ""; (err != nil) != wantErr {
+				t.Errorf("Get returned the error %v; want an error: %t", err, wantErr)
 			}
 			if diff := cmp.Diff(tc.want, got); diff != "" {
 				t.Errorf("the cause of the stop: -want, +got:\n%s", diff)
