@@ -20,9 +20,10 @@ export IPAM_EXTRA_CRDS
 CHECKS ?= 10000
 SEED ?= $(shell date +%s)
 E2E ?= ./test/controlplane ./test/e2e/...
-LONGEST := $(if $(filter file,$(origin E2E)),./test/e2e/remedy ./test/e2e/plugin ./test/e2e/restore)
+ALL_E2E := $(filter file,$(origin E2E))
+LONGEST := $(if $(ALL_E2E),./test/e2e/remedy ./test/e2e/plugin ./test/e2e/restore)
 # Beside three other control planes, this test's API server gets so little processor time that its requests time out.
-BURST := ^TestABurstSurvivesKills$$
+BURST := $(if $(ALL_E2E),^TestABurstSurvivesKills$$)
 E2E_NODE ?= ./test/node/...
 E2E_NEIGHBOURS ?= ./test/neighbours/...
 
@@ -66,7 +67,7 @@ $(LOCAL):
 # madvdontneed=0 lets them reuse freed memory without a page fault.
 test: test-tools lint check-generated unit render ## Run all of the checks below but e2e-neighbours
 	@$(GO) run ./test/node/fit
-	$(E2E_TEST) -run '$(BURST)' ./test/e2e/faults $(ARGS)
+	$(if $(BURST),$(E2E_TEST) -run '$(BURST)' ./test/e2e/faults $(ARGS))
 	$(E2E_TEST) -p 4 -skip '$(BURST)' $(LONGEST) $(E2E_NODE) $(E2E) $(ARGS)
 
 test-tools:
