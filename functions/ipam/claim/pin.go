@@ -144,6 +144,9 @@ func (a *attacher) sharingKey(s *binding.Service, winners []*binding.Service) st
 		first = winners[0]
 	}
 	have := a.traits.TermsOf(first.Service).Key
+	if a.hasLastClaimsKey(first) {
+		have = ""
+	}
 	if a.shared() || a.contract.Spec.Backing == inner.BackingPlaceholder {
 		return cmp.Or(have, binding.SharingKey(a.claim.Namespace, a.claim.Name))
 	}
@@ -151,6 +154,14 @@ func (a *attacher) sharingKey(s *binding.Service, winners []*binding.Service) st
 		return have
 	}
 	return ""
+}
+
+// hasLastClaimsKey reports whether a Service comes with the sharing key that we wrote for the claim
+// that it is leaving. A load balancer that starts could let it take the address from the placeholder.
+func (a *attacher) hasLastClaimsKey(s *binding.Service) bool {
+	_, byHand := backend.FirstByHand(s, a.traits.SharingAnnotation)
+	stays := slices.ContainsFunc(s.Pinned.Claims, func(claim string) bool { return s.Names(s.Namespace, claim) })
+	return byHand == "" && !stays && !a.hasAny(s)
 }
 
 // follow says how far a winner has come, and holds its pin back while another

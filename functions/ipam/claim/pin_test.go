@@ -14,6 +14,12 @@ import (
 func TestWhatAPinWrites(t *testing.T) {
 	type keys = map[string]string
 	ours := binding.SharingKey(ct.Tenant, ct.Web)
+	oldKey := binding.SharingKey(ct.Tenant, "old")
+	withOldKey := func(pinned binding.Pinned, changes ...func(*corev1.Service)) ct.World {
+		pinned.Annotations = []string{ct.ShareKey}
+		svc := ct.Service("lb", ct.Naming, ct.Annotation(ct.ShareKey, oldKey), ct.Annotation(ipam.AnnotationPinned, pinned.String()))
+		return ct.World{ct.Contract(ct.InSharedPool), ct.With(svc, changes...)}
+	}
 	for name, tc := range map[string]struct {
 		reason string
 		claim  *ipam.IPAddressClaim
@@ -33,6 +39,26 @@ func TestWhatAPinWrites(t *testing.T) {
 			"A newcomer gets the key that the first sharer brought.", boundClaim(sharing),
 			ct.World{ct.Service("dns", ct.Attached, ct.Annotation(ct.ShareKey, "dns")), ct.Service("lb", ct.Naming, onPort(53, corev1.ProtocolUDP))},
 			keys{ct.PinKey: ct.V4, ct.ShareKey: "dns"},
+		},
+		"Moving": {
+			"The placeholder does not have the last claim's key.", boundClaim(),
+			withOldKey(binding.Pinned{Claims: []string{"old"}, Entries: []string{"ip-203-0-113-8"}}, ct.Having("203.0.113.8")),
+			keys{ct.PinKey: ct.V4, ct.ShareKey: ours},
+		},
+		"MovingWhileParked": {
+			"Nor if the Service was detached first.", boundClaim(),
+			withOldKey(binding.Pinned{Leaving: []string{"ip-203-0-113-8"}}, ct.Having("203.0.113.8")),
+			keys{ct.PinKey: ct.V4, ct.ShareKey: ours},
+		},
+		"MovedEarlier": {
+			"The placeholder follows a key that has been written for this claim.", boundClaim(),
+			withOldKey(binding.Pinned{Claims: []string{ct.Web}, Entries: []string{ct.EntryV4}}),
+			keys{ct.PinKey: ct.V4, ct.ShareKey: oldKey},
+		},
+		"Transferred": {
+			"A new key would cost the Service the address that it has.", boundClaim(),
+			withOldKey(binding.Pinned{Claims: []string{"old"}, Entries: []string{ct.EntryV4}}, ct.Having(ct.V4)),
+			keys{ct.PinKey: ct.V4, ct.ShareKey: oldKey},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/internal/binding"
 	"ipam.cozystack.io/configuration-ipam/test/controlplane"
 	"ipam.cozystack.io/configuration-ipam/test/scenario"
 )
@@ -73,6 +74,26 @@ func TestNoReservedAddressChangesHands(t *testing.T) {
 		return svc.Name == "lb" && len(scenario.IngressOf(svc)) > 0 && svc.Annotations[scenario.MetalLBPin] == ""
 	})
 	t.Logf("%v across %d kills, in %d versions of Services", done, rounds, len(history.Versions()))
+}
+
+// A MetalLB that starts takes the address from a placeholder if it has first read a Service with another key.
+func TestAMovedServiceTakesThePlaceholdersKey(t *testing.T) {
+	s, cp := scenario.New(t), scenario.ControlPlane()
+	m := fillPool(t, s, 1)[0]
+	address, history := m.addresses["y"], scenario.Record(s, &corev1.Service{})
+
+	scenario.Must(t, cp.Kill(controlplane.MetalLB))
+	m.change(s, "move")
+	s.Eventually(func() error { return scenario.Diff("the pin", address, m.svc.Annotations[scenario.MetalLBPin]) }, m.svc)
+	scenario.Must(t, cp.Restart(t.Context(), controlplane.MetalLB))
+	s.AwaitIngress(m.svc, address)
+
+	history.Never("a Service asked for the address under another claim's key", func(svc *corev1.Service) bool {
+		return svc.Annotations[scenario.MetalLBPin] == address && svc.Annotations["metallb.io/allow-shared-ip"] != binding.SharingKey(m.Namespace, "y")
+	})
+	history.Never("the placeholder lost the address", func(svc *corev1.Service) bool {
+		return svc.Name == scenario.EntryName(address) && !has(svc, address)
+	})
 }
 
 // This is the window that only ipam-keep closes, at its widest: the provider is down too.
