@@ -9,6 +9,7 @@ import (
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/functions/ipam/compose"
 	"ipam.cozystack.io/configuration-ipam/internal/crossplane"
+	"ipam.cozystack.io/configuration-ipam/internal/rules"
 )
 
 // When a write fails, Crossplane ends the pass, drops our status and sets our
@@ -29,7 +30,7 @@ const haltMarker = "waiting to try again after: "
 
 // halted returns the failure to halt for, or "".
 func halted(class *ipam.IPAddressClass, now time.Time) string {
-	if !judgedAsItIs(class) {
+	if !rules.JudgedAsItIs(class) {
 		return ""
 	}
 	synced := meta.FindStatusCondition(class.Status.Conditions, crossplane.TypeSynced)
@@ -44,15 +45,14 @@ func halted(class *ipam.IPAddressClass, now time.Time) string {
 }
 
 func halt(class *ipam.IPAddressClass, failure string) compose.Effects {
-	cause := compose.Unmet(ipam.ReasonWriteFailed,
-		"The class's objects cannot be written. Its last working configuration stays, and the write is tried again. Undo the edit, or remove the cause. The API server's answer: %s", failure)
+	cause := compose.Unmet(ipam.ReasonWriteFailed, "%s", rules.WriteFailed(failure))
 	return compose.Effects{Halt: haltMarker + failure, Conditions: []compose.Condition{cause.As(ipam.TypeConfigured, false), inRange(class), safe(class, class.Status.Skipped)}}
 }
 
 // backingOff returns the failure to back off from and for how much longer, or nil.
 func backingOff(class *ipam.IPAddressClass, now time.Time) (*compose.Cause, time.Duration) {
 	configured := meta.FindStatusCondition(class.Status.Conditions, ipam.TypeConfigured)
-	if configured == nil || configured.Reason != string(ipam.ReasonWriteFailed) || !judgedAsItIs(class) {
+	if configured == nil || configured.Reason != string(ipam.ReasonWriteFailed) || !rules.JudgedAsItIs(class) {
 		return nil, 0
 	}
 	left := configured.LastTransitionTime.Add(backOffFor).Sub(now)
@@ -60,10 +60,4 @@ func backingOff(class *ipam.IPAddressClass, now time.Time) (*compose.Cause, time
 		return nil, 0
 	}
 	return compose.Unmet(ipam.ReasonWriteFailed, "%s", configured.Message), left
-}
-
-// judgedAsItIs reports whether the class's conditions are about its present spec.
-func judgedAsItIs(class *ipam.IPAddressClass) bool {
-	synced := meta.FindStatusCondition(class.Status.Conditions, crossplane.TypeSynced)
-	return synced != nil && synced.ObservedGeneration == class.Generation
 }

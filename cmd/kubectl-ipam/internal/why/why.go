@@ -144,12 +144,17 @@ func (x Explainer) class(c *ipam.IPAddressClass) Answer {
 	case c.DeletionTimestamp != nil:
 		return say(Waiting, ipam.ReasonClassDeleting, "Class %s is being deleted.", c.Name)
 	}
+	subject := "Class " + c.Name + " needs attention"
+	// Each refused try hides the function's conditions until its next pass, which will say this.
+	if failure := crossplane.WriteFailure(c.Status.Conditions); failure != "" && rules.JudgedAsItIs(c) {
+		return quote(subject, metav1.Condition{Reason: string(ipam.ReasonWriteFailed), Message: rules.WriteFailed(failure)})
+	}
 	if answer, ok := unjudged("class "+c.Name, c.Status.Conditions); ok {
 		return answer
 	}
 	for _, kind := range []string{ipam.TypeConfigured, ipam.TypeSafe, ipam.TypeInRange} {
 		if condition := state.Condition(c.Status.Conditions, kind); condition.Status == metav1.ConditionFalse {
-			answer := quote("Class "+c.Name+" needs attention", condition)
+			answer := quote(subject, condition)
 			if condition.Reason == string(ipam.ReasonPreferDualStack) {
 				return answer.then("To find them: kubectl get services -A -l %s=%s -o custom-columns=NAMESPACE:.metadata.namespace,NAME:.metadata.name,POLICY:.spec.ipFamilyPolicy", ipam.LabelClass, c.Name)
 			}

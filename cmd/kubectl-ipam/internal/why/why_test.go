@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -36,6 +37,14 @@ func deleted(finalizers ...string) *ipam.IPAddressClass {
 func unsynced(reason ipam.Reason) *ipam.IPAddressClass {
 	return f.With(f.Class(reason), func(c *ipam.IPAddressClass) {
 		c.Status.Conditions = append(c.Status.Conditions, f.Condition("Synced", false, "ReconcileError"))
+	})
+}
+
+// justRefused is a class between a write that Crossplane was refused and the function's next pass.
+func justRefused(editsSince int64) *ipam.IPAddressClass {
+	return f.With(unsynced("FatalError"), func(c *ipam.IPAddressClass) {
+		c.Generation += editsSince
+		meta.FindStatusCondition(c.Status.Conditions, "Synced").Message = `cannot compose resources: cannot apply composed resource "pool": denied`
 	})
 }
 
@@ -92,6 +101,8 @@ func TestAnswers(t *testing.T) {
 		},
 		"RefusedWriteBeatsSynced": {objects: objects{unsynced(ipam.ReasonWriteFailed)}, ask: class, want: "Problem WriteFailed class"},
 		"OtherFailuresPass":       {objects: objects{unsynced("FatalError")}, ask: class, want: "Waiting ReconcileError class"},
+		"JustRefused":             {objects: objects{justRefused(0)}, ask: class, want: "Problem WriteFailed class", mentions: `"pool": denied`},
+		"EditedSinceRefused":      {objects: objects{justRefused(1)}, ask: class, want: "Waiting ReconcileError class"},
 		"ClaimOnARefusedClass": {
 			objects: objects{f.Pending("web", ipam.ReasonClassNotReady), unsynced(ipam.ReasonWriteFailed)}, ask: claim, want: "Problem WriteFailed claim class",
 		},
