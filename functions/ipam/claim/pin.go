@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -144,7 +145,7 @@ func (a *attacher) sharingKey(s *binding.Service, winners []*binding.Service) st
 		first = winners[0]
 	}
 	have := a.traits.TermsOf(first.Service).Key
-	if a.hasLastClaimsKey(first) {
+	if a.isLastClaimsKey(first, have) {
 		have = ""
 	}
 	if a.shared() || a.contract.Spec.Backing == inner.BackingPlaceholder {
@@ -156,12 +157,17 @@ func (a *attacher) sharingKey(s *binding.Service, winners []*binding.Service) st
 	return ""
 }
 
-// hasLastClaimsKey reports whether a Service comes with the sharing key that we wrote for the claim
-// that it is leaving. A load balancer that starts could let it take the address from the placeholder.
-func (a *attacher) hasLastClaimsKey(s *binding.Service) bool {
-	_, byHand := backend.FirstByHand(s, a.traits.SharingAnnotation)
-	stays := slices.ContainsFunc(s.Pinned.Claims, func(claim string) bool { return s.Names(s.Namespace, claim) })
-	return byHand == "" && !stays && !a.hasAny(s)
+// isLastClaimsKey reports whether a Service's sharing key is the one that we made for a claim that it is
+// leaving. With that key, a load balancer that starts could let it take the address from the placeholder.
+func (a *attacher) isLastClaimsKey(s *binding.Service, key string) bool {
+	if _, byHand := backend.FirstByHand(s, a.traits.SharingAnnotation); byHand != "" || !strings.HasPrefix(key, binding.SharingKey(s.Namespace, "")) {
+		return false
+	}
+	if s.Pinned.Parked() {
+		return !a.hasAny(s)
+	}
+	stillNamed := func(claim string) bool { return s.Names(s.Namespace, claim) }
+	return !a.pinned(s) && !slices.ContainsFunc(s.Pinned.Claims, stillNamed)
 }
 
 // follow says how far a winner has come, and holds its pin back while another

@@ -50,6 +50,16 @@ func TestWhatAPinWrites(t *testing.T) {
 			withOldKey(binding.Pinned{Leaving: []string{"ip-203-0-113-8"}}, ct.Having("203.0.113.8")),
 			keys{ct.PinKey: ct.V4, ct.ShareKey: ours},
 		},
+		"MovingBack": {
+			"The load balancer never saw the first move, so the placeholder has the key that it had.", boundClaim(),
+			withOldKey(binding.Pinned{Claims: []string{"old"}, Entries: []string{"ip-203-0-113-8"}}, ct.Having(ct.V4)),
+			keys{ct.PinKey: ct.V4, ct.ShareKey: ours},
+		},
+		"MovingWithAnImportedKey": {
+			"Another sharer may still have that key by hand.", boundClaim(),
+			withOldKey(binding.Pinned{Claims: []string{"old"}, Entries: []string{"ip-203-0-113-8"}}, ct.Annotation(ct.ShareKey, "dns")),
+			keys{ct.PinKey: ct.V4, ct.ShareKey: "dns"},
+		},
 		"MovedEarlier": {
 			"The placeholder follows a key that has been written for this claim.", boundClaim(),
 			withOldKey(binding.Pinned{Claims: []string{ct.Web}, Entries: []string{ct.EntryV4}}),
