@@ -1,12 +1,44 @@
 package scenario
 
 import (
+	"context"
+	"slices"
 	"testing"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/test/controlplane"
 )
+
+// Down sends the components SIGKILL. They stay down until up is called or the test
+// ends, so a test that fails does not take the package's later tests with it.
+func Down(t *testing.T, names ...string) (up func()) {
+	t.Helper()
+	for _, name := range names {
+		Must(t, ControlPlane().Kill(name))
+	}
+	up = func() {
+		t.Helper()
+		for _, name := range names {
+			Must(t, ControlPlane().Restart(context.WithoutCancel(t.Context()), name))
+		}
+		names = nil
+	}
+	t.Cleanup(up)
+	return up
+}
+
+// LoseClaim deletes a claim without its release, while the provider is down. It leaves Crossplane's
+// finalizer to Crossplane, since a pass that is under way would create the claim again.
+func (s *Scenario) LoseClaim(claim *ipam.IPAddressClaim) {
+	s.t.Helper()
+	s.Admin.Delete(claim)
+	s.Admin.Edit(claim, func() {
+		claim.Finalizers = slices.DeleteFunc(claim.Finalizers, func(f string) bool { return f == ipam.FinalizerRelease })
+	})
+	s.AwaitGone(claim)
+}
 
 // Unwritten reads the objects, and returns a check that none of them has been
 // written, replaced or deleted since.

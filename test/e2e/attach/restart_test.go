@@ -3,7 +3,6 @@
 package attach
 
 import (
-	"errors"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -78,14 +77,14 @@ func TestNoReservedAddressChangesHands(t *testing.T) {
 
 // A MetalLB that starts takes the address from a placeholder if it has first read a Service with another key.
 func TestAMovedServiceTakesThePlaceholdersKey(t *testing.T) {
-	s, cp := scenario.New(t), scenario.ControlPlane()
+	s := scenario.New(t)
 	m := fillPool(t, s, 1)[0]
 	address, history := m.addresses["y"], scenario.Record(s, &corev1.Service{})
 
-	scenario.Must(t, cp.Kill(controlplane.MetalLB))
+	up := scenario.Down(t, controlplane.MetalLB)
 	m.change(s, "move")
 	s.Eventually(func() error { return scenario.Diff("the pin", address, m.svc.Annotations[scenario.MetalLBPin]) }, m.svc)
-	scenario.Must(t, cp.Restart(t.Context(), controlplane.MetalLB))
+	up()
 	s.AwaitIngress(m.svc, address)
 
 	history.Never("a Service asked for the address under another claim's key", func(svc *corev1.Service) bool {
@@ -100,7 +99,7 @@ func TestAMovedServiceTakesThePlaceholdersKey(t *testing.T) {
 func TestPinsThatWereRemovedAcrossARestartHeal(t *testing.T) {
 	const tenants = 5
 	rounds := scenario.Repeats(4)
-	s, cp := scenario.New(t), scenario.ControlPlane()
+	s := scenario.New(t)
 	movers := fillPool(t, s, tenants)
 	for _, m := range movers {
 		s.Admin.Label(scenario.Namespace(m.Namespace), controlplane.UnkeptLabel, "true")
@@ -110,12 +109,12 @@ func TestPinsThatWereRemovedAcrossARestartHeal(t *testing.T) {
 		longest time.Duration
 	)
 	for range rounds {
-		scenario.Must(t, errors.Join(cp.Kill(controlplane.MetalLB), cp.Kill(controlplane.Provider)))
+		startMetalLB, startProvider := scenario.Down(t, controlplane.MetalLB), scenario.Down(t, controlplane.Provider)
 		for _, m := range movers {
 			m.Edit(m.svc, func() { m.svc.Annotations, m.svc.Labels = map[string]string{ipam.AnnotationClaim: m.on}, nil })
 			scenario.Equal(t, "the pin", "", m.svc.Annotations[scenario.MetalLBPin])
 		}
-		scenario.Must(t, cp.Restart(t.Context(), controlplane.MetalLB))
+		startMetalLB()
 		// MetalLB annotates each Service that it leaves an address.
 		for _, m := range movers {
 			s.Eventually(func() error {
@@ -126,7 +125,7 @@ func TestPinsThatWereRemovedAcrossARestartHeal(t *testing.T) {
 			}
 		}
 
-		scenario.Must(t, cp.Restart(t.Context(), controlplane.Provider))
+		startProvider()
 		s.Eventually(func() error { return scenario.Diff("pinned", true, movers[0].svc.Labels[ipam.LabelClass] != "") }, movers[0].svc)
 		start := time.Now()
 		for _, m := range movers {

@@ -3,7 +3,6 @@
 package cloud
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -22,9 +21,7 @@ import (
 
 // It is not parallel, since MetalLB would serve these Services too.
 func TestOnEKS(t *testing.T) {
-	cp := scenario.ControlPlane()
-	scenario.Must(t, cp.Kill(controlplane.MetalLB))
-	t.Cleanup(func() { scenario.Must(t, cp.Restart(context.WithoutCancel(t.Context()), controlplane.MetalLB)) })
+	scenario.Down(t, controlplane.MetalLB)
 
 	byAnnotation := map[string]string{awsPrefix + "type": "external", awsPrefix + "nlb-target-type": "ip"}
 	with := func(test func(*testing.T, *cloudScenario, map[string]string), annotations map[string]string) func(*testing.T, *cloudScenario) {

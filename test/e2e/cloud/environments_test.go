@@ -49,9 +49,7 @@ func TestEnvironments(t *testing.T) {
 	s.Eventually(func() error { return scenario.Diff("provisioner", "aws.ipam.cozystack.io", class.Status.Provisioner) }, class)
 	s.AwaitGone(pool, claim)
 
-	cp := scenario.ControlPlane()
-	scenario.Must(t, cp.Kill(controlplane.MetalLB))
-	defer func() { scenario.Must(t, cp.Restart(t.Context(), controlplane.MetalLB)) }()
+	defer scenario.Down(t, controlplane.MetalLB)()
 	cloud.Host(s.Admin, standin.AWS, "shop")
 	apply("production")
 	s.AwaitReason(claim, ipam.TypeAttached, ipam.ReasonAttached)

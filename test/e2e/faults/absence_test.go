@@ -49,7 +49,7 @@ func TestALostInnerObjectReleasesNothing(t *testing.T) {
 			}
 
 			// Crossplane would put them back before the provider had time to act.
-			up := down(t, controlplane.Crossplane)
+			up := scenario.Down(t, controlplane.Crossplane)
 			lose(s, pin)
 			lose(s, contract)
 			s.AwaitGone(pin, contract)
@@ -79,9 +79,9 @@ func TestServicesKeepTheirAddressesWithAllOfOursDown(t *testing.T) {
 	}
 	idle := shared.Bind(shared.Claim("idle"), shared.IP(1))
 
-	up := down(t, controlplane.Function, controlplane.Provider, controlplane.Crossplane)
+	up := scenario.Down(t, controlplane.Function, controlplane.Provider, controlplane.Crossplane)
 	// MetalLB has to work everything out anew, from what is stored.
-	down(t, controlplane.MetalLB)()
+	scenario.Down(t, controlplane.MetalLB)()
 	for _, s := range []*scenario.Scenario{own, shared} {
 		svc := s.Service("lb", "web")
 		s.Edit(svc, func() { svc.Spec.Ports[0].Port = 8080 })

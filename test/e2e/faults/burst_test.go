@@ -63,14 +63,14 @@ func TestABurstSurvivesKills(t *testing.T) {
 
 	scenario.Must(t, creating.Wait())
 	b.midway("killing the function", tally{Bound: 1})
-	down(t, controlplane.Function)()
+	scenario.Down(t, controlplane.Function)()
 	b.midway("killing Crossplane", tally{Bound: 40})
-	down(t, controlplane.Crossplane)()
+	scenario.Down(t, controlplane.Crossplane)()
 	b.midway("killing all of ours at once", tally{Bound: 80})
-	down(t, b.replicas[0], b.replicas[1], controlplane.Function, controlplane.Crossplane)()
+	scenario.Down(t, b.replicas[0], b.replicas[1], controlplane.Function, controlplane.Crossplane)()
 	// This comes last: the burst can end before the witness has its watch back.
 	b.midway("killing the API server", tally{Bound: 130})
-	down(t, controlplane.APIServer)()
+	scenario.Down(t, controlplane.APIServer)()
 	b.settle(burstSize)
 
 	// Low addresses come free while the lease changes hands, and waiters race for them.
@@ -117,7 +117,7 @@ func (b *burst) awaitTakeover(standby string) {
 func (b *burst) failOver() {
 	b.t.Helper()
 	leader, standby := b.roles()
-	up := down(b.t, leader)
+	up := scenario.Down(b.t, leader)
 	b.awaitTakeover(standby)
 	up()
 }

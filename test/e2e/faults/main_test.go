@@ -5,7 +5,6 @@
 package faults
 
 import (
-	"context"
 	"io"
 	"net/http"
 	"strings"
@@ -18,23 +17,6 @@ import (
 // Naming the backend keeps the tests off the control plane of `make up`.
 func TestMain(m *testing.M) {
 	scenario.Main(m, controlplane.Options{Backends: []string{controlplane.MetalLB}})
-}
-
-// down sends the components SIGKILL. They stay down until up is called or the test ends.
-func down(t *testing.T, names ...string) (up func()) {
-	t.Helper()
-	for _, name := range names {
-		scenario.Must(t, scenario.ControlPlane().Kill(name))
-	}
-	up = func() {
-		t.Helper()
-		for _, name := range names {
-			scenario.Must(t, scenario.ControlPlane().Restart(context.WithoutCancel(t.Context()), name))
-		}
-		names = nil
-	}
-	t.Cleanup(up)
-	return up
 }
 
 // leads reports whether a provider replica says that it holds the lease.

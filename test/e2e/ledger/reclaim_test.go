@@ -188,18 +188,18 @@ func TestAStaleVerdictIsNotCarriedOut(t *testing.T) {
 		s.AwaitGone(claim)
 	}
 
-	scenario.Must(t, cp.Kill(controlplane.Provider))
+	startProvider := scenario.Down(t, controlplane.Provider)
 	s.Admin.Edit(class, func() { class.Spec.ReleaseDelay = nil })
 	s.Eventually(func() error {
 		return errors.Join(scenario.Diff("verdict", ipam.ActionDelete, rebound.Action()), scenario.Diff("verdict", ipam.ActionDelete, control.Action()))
 	}, rebound, control)
 
 	// With the function down, the verdict stays in the status of the edited entry.
-	scenario.Must(t, cp.Kill(controlplane.Function))
+	startFunction := scenario.Down(t, controlplane.Function)
 	s.Admin.Edit(rebound, func() { rebound.Spec.ClaimRef = nil })
 	s.Admin.Edit(rebound, func() { rebound.Spec.ClaimRef = &ipam.ClaimReference{Namespace: s.Namespace, Name: "heir"} })
 	uid := rebound.UID
-	scenario.Must(t, cp.Restart(t.Context(), controlplane.Provider))
+	startProvider()
 	// Crossplane may be stuck on the function, and then its finalizer stays for now.
 	s.Eventually(func() error {
 		err := s.Admin.Client.Get(t.Context(), client.ObjectKeyFromObject(control), control)
@@ -209,7 +209,7 @@ func TestAStaleVerdictIsNotCarriedOut(t *testing.T) {
 		return scenario.Diff("the stale verdict", ipam.ActionDelete, rebound.Status.Verdict.Action)
 	}, rebound)
 
-	scenario.Must(t, cp.Restart(t.Context(), controlplane.Function))
+	startFunction()
 	s.AwaitGone(control)
 	s.Bind(s.Claim("heir"), s.IP(1))
 	s.Admin.Get(rebound)

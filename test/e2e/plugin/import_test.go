@@ -304,21 +304,17 @@ func TestImportTakesBackOurPinsAfterAReinstall(t *testing.T) {
 	}
 
 	// An uninstall leaves the pins, and takes the claims and the ledger.
-	cp := scenario.ControlPlane()
-	scenario.Must(t, cp.Kill(controlplane.Provider))
+	up := scenario.Down(t, controlplane.Provider)
 	for _, s := range []*scenario.Scenario{own, shared} {
-		for _, claim := range []*ipam.IPAddressClaim{s.Claim("front"), s.Claim("pair")} {
-			s.Admin.Delete(claim)
-			s.Admin.Edit(claim, func() { claim.Finalizers = nil })
-			s.AwaitGone(claim)
-		}
+		s.LoseClaim(s.Claim("front"))
+		s.LoseClaim(s.Claim("pair"))
 		for _, entry := range s.ClassEntries() {
 			s.Admin.Annotate(&entry, ipam.AnnotationForce, "true")
 			s.Admin.Delete(&entry, client.PropagationPolicy(metav1.DeletePropagationOrphan))
 			s.AwaitGone(&entry)
 		}
 	}
-	scenario.Must(t, cp.Restart(t.Context(), controlplane.Provider))
+	up()
 
 	admin := shell{t: t, actor: own.Admin}
 	for _, s := range []*scenario.Scenario{own, shared} {

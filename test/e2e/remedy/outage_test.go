@@ -18,12 +18,6 @@ import (
 	"ipam.cozystack.io/configuration-ipam/test/scenario"
 )
 
-// outage kills a component, and returns what starts it again.
-func (u user) outage(component string) (end func()) {
-	scenario.Must(u.t, scenario.ControlPlane().Kill(component))
-	return func() { scenario.Must(u.t, scenario.ControlPlane().Restart(u.t.Context(), component)) }
-}
-
 // It is not parallel, since it stops the provider.
 func TestWhileTheProviderIsDown(t *testing.T) {
 	u := user{scenario.New(t), t}
@@ -33,11 +27,9 @@ func TestWhileTheProviderIsDown(t *testing.T) {
 	u.plugin(u.Admin, "backup -f "+file)
 	stuck := u.bound("stuck")
 
-	restart := u.outage(controlplane.Provider)
+	restart := scenario.Down(t, controlplane.Provider)
 	u.Delete(stuck)
-	u.Admin.Delete(missing)
-	u.Admin.Edit(missing, func() { missing.Finalizers = nil })
-	u.AwaitGone(missing)
+	u.LoseClaim(missing)
 	skipped := u.refused(u.Admin, u.importing("lb"))
 
 	// As if the outage had lasted.
@@ -67,7 +59,7 @@ func TestWhileTheLoadBalancerIsDown(t *testing.T) {
 	_, proxy := envoy.Create(t.Context(), u.Scenario, "edge", edge.Name)
 	u.AwaitAttached(proxy, edge)
 
-	restart := u.outage(controlplane.MetalLB)
+	restart := scenario.Down(t, controlplane.MetalLB)
 	unfinished := u.refused(u.Actor, "detach edge --timeout 3s")
 	scenario.Mentions(t, unfinished, "To undo: kubectl patch gateways")
 	u.paste(u.Actor, unfinished, "To undo:")

@@ -24,7 +24,7 @@ const (
 )
 
 func TestTheAddressOutlivesItsWorkload(t *testing.T) {
-	s, cp := scenario.New(t), scenario.ControlPlane()
+	s := scenario.New(t)
 	client, blue, green := machine.New(t), machine.New(t), machine.New(t)
 	blue.Serve(t, workloadPort, "blue")
 	green.Serve(t, workloadPort, "green")
@@ -46,14 +46,9 @@ func TestTheAddressOutlivesItsWorkload(t *testing.T) {
 	old := s.Service("blue", "web")
 	after("attached", func() { deploy(s, old, blue) }, "blue")
 
-	ours := []string{controlplane.Function, controlplane.Provider, controlplane.Crossplane}
-	for _, name := range ours {
-		scenario.Must(t, cp.Kill(name))
-	}
+	up := scenario.Down(t, controlplane.Function, controlplane.Provider, controlplane.Crossplane)
 	s.Consistently(hears("blue"))
-	for _, name := range ours {
-		scenario.Must(t, cp.Restart(t.Context(), name))
-	}
+	up()
 	// Binding takes all three, so they are at work again.
 	s.Bind(s.Claim("neighbour"), s.IP(2))
 	scenario.Must(t, hears("blue")())
