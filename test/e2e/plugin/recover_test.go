@@ -5,7 +5,9 @@ package plugin
 import (
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,6 +34,33 @@ func awaitAdopted(s *scenario.Scenario, class *ipam.IPAddressClass, pool *unstru
 	s.Eventually(func() error {
 		return scenario.Diff("the class owns its pool", true, metav1.IsControlledBy(pool, class))
 	}, class, pool)
+}
+
+// A pass that outlasts the old class would give the pool an owner that is gone.
+// The test is not parallel, since it freezes the function.
+func TestRecoverDuringASlowPass(t *testing.T) {
+	s := scenario.New(t)
+	class := s.Class(s.Range(1, 9))
+	s.Configure(class)
+	svc := s.Attach(s.Service("lb", "web"), s.Bind(s.Claim("web"), s.IP(1)))
+	pool, services := s.Rendered("IPAddressPool"), scenario.Record(s, svc)
+	s.Admin.Get(pool)
+	uid, function := pool.GetUID(), scenario.ControlPlane().PID(controlplane.Function)
+	if function == 0 {
+		t.Skip("this control plane's processes cannot be frozen")
+	}
+
+	scenario.Must(t, syscall.Kill(function, syscall.SIGSTOP))
+	time.AfterFunc(6*time.Second, func() { _ = syscall.Kill(function, syscall.SIGCONT) })
+	s.Admin.Annotate(class, "note", "starts a pass")
+	time.Sleep(2 * time.Second)
+	s.Admin.Delete(class)
+	shell{t: t, actor: s.Admin}.run("recover "+s.Name, done, "is back")
+
+	after := s.Class()
+	awaitAdopted(s, after, pool)
+	scenario.Equal(t, "the pool's UID", uid, pool.GetUID())
+	services.Never("the Service lost its address", func(v *corev1.Service) bool { return scenario.HasIngress(v, s.IP(1)) != nil })
 }
 
 func TestRecoverAfterThePoolIsGone(t *testing.T) {

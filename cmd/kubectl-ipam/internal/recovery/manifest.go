@@ -25,7 +25,7 @@ func manifest(old *unstructured.Unstructured) *unstructured.Unstructured {
 	class.Object["spec"] = old.DeepCopy().Object["spec"]
 	class.SetLabels(old.GetLabels())
 	class.SetAnnotations(old.GetAnnotations())
-	// Crossplane may have yet to remove its finalizer, and adds it again itself.
+	// A Crossplane that is down has not removed its finalizer, and adds it again itself.
 	// The API server warns whoever writes it, since its name has no path.
 	class.SetFinalizers(slices.DeleteFunc(old.GetFinalizers(), func(f string) bool {
 		return f == metav1.FinalizerOrphanDependents || f == metav1.FinalizerDeleteDependents || f == crossplane.Finalizer

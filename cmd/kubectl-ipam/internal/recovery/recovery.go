@@ -7,7 +7,9 @@ package recovery
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -34,7 +36,7 @@ type Admin struct {
 	Client client.Client
 
 	Poll time.Duration
-	// StepTimeout bounds each step.
+	// StepTimeout bounds each step. It must cover a pass of Crossplane's, which ends after two minutes.
 	StepTimeout time.Duration
 }
 
@@ -51,6 +53,9 @@ func (a Admin) Recover(ctx context.Context, name string) error {
 	}
 	if err := a.rehearse(ctx, old); err != nil {
 		return fmt.Errorf("nothing was changed, since a dry run failed: %w", err)
+	}
+	if old, err = a.afterLastPass(ctx, old); err != nil {
+		return fmt.Errorf("nothing was changed: %w", err)
 	}
 	if err := a.orphan(ctx, old); err != nil {
 		return fmt.Errorf("cannot separate class %s from its objects: %w. No address is affected. Check that the garbage collector runs, and run this again", name, err)
@@ -107,6 +112,24 @@ func (a Admin) restoreRanges(ctx context.Context, old *unstructured.Unstructured
 	// A field written under another name would outlast Crossplane's removal of it.
 	return a.Client.Status().Apply(ctx, client.ApplyConfigurationFromUnstructured(class),
 		append(opts, client.FieldOwner(crossplane.FieldManager), client.ForceOwnership)...)
+}
+
+// afterLastPass returns the class once Crossplane has finished with it, which shows in its finalizer.
+// A pass that outlasted the class would give the pool an owner that is gone, and so get it deleted.
+func (a Admin) afterLastPass(ctx context.Context, old *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	err := cluster.Await(ctx, a.Poll, a.StepTimeout, func(ctx context.Context) (bool, error) {
+		live, err := a.get(ctx, old.GetName())
+		if err != nil || live.GetUID() != old.GetUID() {
+			return client.IgnoreNotFound(err) == nil, client.IgnoreNotFound(err)
+		}
+		old = live
+		return paused(old) || !slices.Contains(old.GetFinalizers(), crossplane.Finalizer), nil
+	})
+	if errors.Is(err, cluster.ErrTimeout) {
+		// Crossplane is down: no pass lasts that long.
+		err = nil
+	}
+	return old, err
 }
 
 // orphan returns once the class can go without taking anything with it.
