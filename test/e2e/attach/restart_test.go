@@ -88,7 +88,7 @@ func TestAMovedServiceTakesThePlaceholdersKey(t *testing.T) {
 	s.AwaitIngress(m.svc, address)
 
 	history.Never("a Service asked for the address under another claim's key", func(svc *corev1.Service) bool {
-		return svc.Annotations[scenario.MetalLBPin] == address && svc.Annotations["metallb.io/allow-shared-ip"] != binding.SharingKey(m.Namespace, "y")
+		return svc.Annotations[scenario.MetalLBPin] == address && svc.Annotations[shareKey] != binding.SharingKey(m.Namespace, "y")
 	})
 	history.Never("the placeholder lost the address", func(svc *corev1.Service) bool {
 		return svc.Name == scenario.EntryName(address) && !has(svc, address)

@@ -114,14 +114,21 @@ func (a Admin) restoreRanges(ctx context.Context, old *unstructured.Unstructured
 		append(opts, client.FieldOwner(crossplane.FieldManager), client.ForceOwnership)...)
 }
 
-// afterLastPass returns the class once Crossplane has finished with it, which shows in its finalizer.
-// A pass that outlasted the class would give the pool an owner that is gone, and so get it deleted.
-func (a Admin) afterLastPass(ctx context.Context, old *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	err := cluster.Await(ctx, a.Poll, a.StepTimeout, func(ctx context.Context) (bool, error) {
+// awaitOld waits until done holds for the old class, or that class is gone.
+func (a Admin) awaitOld(ctx context.Context, old *unstructured.Unstructured, done func(context.Context, *unstructured.Unstructured) (bool, error)) error {
+	return cluster.Await(ctx, a.Poll, a.StepTimeout, func(ctx context.Context) (bool, error) {
 		live, err := a.get(ctx, old.GetName())
 		if err != nil || live.GetUID() != old.GetUID() {
 			return client.IgnoreNotFound(err) == nil, client.IgnoreNotFound(err)
 		}
+		return done(ctx, live)
+	})
+}
+
+// afterLastPass returns the class once Crossplane has finished with it, which shows in its finalizer.
+// A pass that outlasted the class would give the pool an owner that is gone, and so get it deleted.
+func (a Admin) afterLastPass(ctx context.Context, old *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	err := a.awaitOld(ctx, old, func(_ context.Context, live *unstructured.Unstructured) (bool, error) {
 		old = live
 		return paused(old) || !slices.Contains(old.GetFinalizers(), crossplane.Finalizer), nil
 	})
@@ -137,11 +144,7 @@ func (a Admin) orphan(ctx context.Context, old *unstructured.Unstructured) error
 	if err := a.deleteOrphaning(ctx, old); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	return cluster.Await(ctx, a.Poll, a.StepTimeout, func(ctx context.Context) (bool, error) {
-		live, err := a.get(ctx, old.GetName())
-		if err != nil || live.GetUID() != old.GetUID() {
-			return client.IgnoreNotFound(err) == nil, client.IgnoreNotFound(err)
-		}
+	return a.awaitOld(ctx, old, func(ctx context.Context, live *unstructured.Unstructured) (bool, error) {
 		if orphaning(live) {
 			return false, nil
 		}
