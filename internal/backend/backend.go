@@ -243,6 +243,8 @@ type Placeholder interface {
 	PoolReader
 	// Placeholder returns the Service that keeps the address.
 	Placeholder(r PlaceholderRequest) Object
+	// LetsGo reports whether a live placeholder was made with LetGo set.
+	LetsGo(placeholder *corev1.Service) bool
 }
 
 // A PlaceholderRequest describes a placeholder Service.

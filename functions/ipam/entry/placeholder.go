@@ -31,12 +31,15 @@ func (d *decider) placeholder(driver backend.Placeholder) backingState {
 	object.Key = placeholderKey
 	d.out.Objects = append(d.out.Objects, object)
 
+	// The load balancer may not have acted yet on what the live placeholder asks for,
+	// so its status counts only if it asks for what we want.
+	settled := live == nil || driver.LetsGo(live) == d.letGo()
 	switch {
-	case d.letGo() && holds:
+	case d.letGo() && (holds || !settled):
 		return backingState{trouble: compose.Unmet(ipam.ReasonDetaching, "The placeholder Service is giving up the address.")}
 	case d.letGo():
 		return backingState{trouble: letGoCause()}
-	case holds:
+	case holds && settled:
 		return backingState{}
 	default:
 		return backingState{takeable: true, trouble: compose.Unmet(ipam.ReasonProvisioning,

@@ -22,7 +22,7 @@ func TestPlaceholder(t *testing.T) {
 	}
 	claimKey, holds := binding.SharingKey(ct.Tenant, ct.Web), ct.Having(ct.V4)
 	usual, confirmed := placeholder{Pin: ct.V4, Key: claimKey}, ruling{bound, ipam.ReasonBound, ipam.ActionConfirm}
-	plain := ct.Service("plain", ct.Elsewhere, holds)
+	plain, letsGo := ct.Service("plain", ct.Elsewhere, holds), ct.Annotation(ct.PinKey, "0.0.0.0")
 
 	for name, tc := range map[string]struct {
 		reason      string
@@ -83,9 +83,21 @@ func TestPlaceholder(t *testing.T) {
 		},
 		"LetGo": {
 			"The entry says when the placeholder has let go.", ct.Entry(ct.V4, ct.Held, lettingGo),
-			ct.World{livePlaceholder()},
+			ct.World{livePlaceholder(letsGo)},
 			ruling{bound, ipam.ReasonLetGo, ""},
 			placeholder{Pin: "0.0.0.0", Key: claimKey},
+		},
+		"LetGoWhileAsking": {
+			"A placeholder that still asks for the address may get it at any moment.", ct.Entry(ct.V4, ct.Held, was(bound), lettingGo),
+			ct.World{livePlaceholder(ct.Annotation(ct.PinKey, ct.V4))},
+			ruling{bound, ipam.ReasonDetaching, ""},
+			placeholder{Pin: "0.0.0.0", Key: claimKey},
+		},
+		"KeptWhileLettingGo": {
+			"A placeholder that still asks for no address may lose it at any moment.", ct.Entry(ct.V4, ct.Held, was(bound)),
+			ct.World{livePlaceholder(holds, letsGo)},
+			ruling{bound, ipam.ReasonProvisioning, ""},
+			usual,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

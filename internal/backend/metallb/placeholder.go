@@ -48,3 +48,9 @@ func (d *driver) Placeholder(r backend.PlaceholderRequest) backend.Object {
 		Spec: spec,
 	}
 }
+
+// LetsGo reports whether the placeholder has the pin that no pool covers.
+func (*driver) LetsGo(placeholder *corev1.Service) bool {
+	pin, err := netip.ParseAddr(placeholder.Annotations[keys.Pin[0]])
+	return err == nil && pin.IsUnspecified()
+}
