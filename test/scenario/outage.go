@@ -3,6 +3,8 @@ package scenario
 import (
 	"context"
 	"slices"
+	"sync"
+	"syscall"
 	"testing"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,6 +29,21 @@ func Down(t *testing.T, names ...string) (up func()) {
 	}
 	t.Cleanup(up)
 	return up
+}
+
+// Freeze sends a component SIGSTOP, so that calls to it hang. It goes on when thaw
+// is called, from any goroutine, or the test ends.
+func Freeze(t *testing.T, name string) (thaw func()) {
+	t.Helper()
+	pid := ControlPlane().PID(name)
+	if pid == 0 {
+		t.Fatalf("%s is not running", name)
+	}
+	Must(t, syscall.Kill(pid, syscall.SIGSTOP))
+	// A process that has exited meanwhile needs no signal.
+	thaw = sync.OnceFunc(func() { _ = syscall.Kill(pid, syscall.SIGCONT) })
+	t.Cleanup(thaw)
+	return thaw
 }
 
 // LoseClaim deletes a claim without its release, while the provider is down. It leaves Crossplane's

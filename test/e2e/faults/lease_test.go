@@ -3,7 +3,6 @@
 package faults
 
 import (
-	"syscall"
 	"testing"
 	"time"
 
@@ -26,14 +25,11 @@ func TestTheLeaderOutlastsAStalledAPIServer(t *testing.T) {
 	s, cp := scenario.New(t), scenario.ControlPlane()
 	s.Configure(s.Class(s.Range(1, 9)))
 	s.Bind(s.Claim("before"), s.IP(1))
-	exits, server := cp.Crashes(controlplane.Provider), cp.PID(controlplane.APIServer)
-	if server == 0 {
-		t.Fatal("the API server is not running")
-	}
+	exits := cp.Crashes(controlplane.Provider)
 
-	scenario.Must(t, syscall.Kill(server, syscall.SIGSTOP))
+	thaw := scenario.Freeze(t, controlplane.APIServer)
 	time.Sleep(stall)
-	scenario.Must(t, syscall.Kill(server, syscall.SIGCONT))
+	thaw()
 
 	s.Bind(s.Claim("after"), s.IP(2))
 	scenario.Equal(t, "the provider's exits", exits, cp.Crashes(controlplane.Provider))

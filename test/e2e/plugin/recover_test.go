@@ -5,7 +5,6 @@ package plugin
 import (
 	"path/filepath"
 	"slices"
-	"syscall"
 	"testing"
 	"time"
 
@@ -45,13 +44,9 @@ func TestRecoverDuringASlowPass(t *testing.T) {
 	svc := s.Attach(s.Service("lb", "web"), s.Bind(s.Claim("web"), s.IP(1)))
 	pool, services := s.Rendered("IPAddressPool"), scenario.Record(s, svc)
 	s.Admin.Get(pool)
-	uid, function := pool.GetUID(), scenario.ControlPlane().PID(controlplane.Function)
-	if function == 0 {
-		t.Skip("this control plane's processes cannot be frozen")
-	}
+	uid := pool.GetUID()
 
-	scenario.Must(t, syscall.Kill(function, syscall.SIGSTOP))
-	time.AfterFunc(6*time.Second, func() { _ = syscall.Kill(function, syscall.SIGCONT) })
+	time.AfterFunc(6*time.Second, scenario.Freeze(t, controlplane.Function))
 	s.Admin.Annotate(class, "note", "starts a pass")
 	time.Sleep(2 * time.Second)
 	s.Admin.Delete(class)

@@ -32,7 +32,7 @@ func (r Runner) Import(ctx context.Context, namespace string, plan Plan) error {
 		tasks = append(tasks, &task{
 			name:    view.Key(g.Namespace, strings.Join(g.Services, ",")),
 			outcome: fmt.Sprintf("imported: claim %s holds %s", g.Claim, join(g.Addresses)),
-			steps:   []step{{write: func(ctx context.Context) error { return r.write(ctx, g) }, awaited: g.unattached}},
+			steps:   []step{{blocked: g.unanswered, write: func(ctx context.Context) error { return r.write(ctx, g) }, awaited: g.unattached}},
 		})
 	}
 	return r.run(ctx, namespace, tasks)
@@ -112,6 +112,14 @@ func preBind(e, want *ipam.IPAddress) error {
 	return nil
 }
 
+func (g Group) unanswered(v snapshot) string {
+	names := make([]string, len(g.Entries))
+	for i := range g.Entries {
+		names[i] = g.Entries[i].Name
+	}
+	return v.unanswered(names)
+}
+
 // unattached says what is still missing before the group counts as imported.
 func (g Group) unattached(v snapshot) string {
 	switch claim := v.claims[view.Key(g.Namespace, g.Claim)]; {
@@ -133,10 +141,6 @@ func (g Group) unattached(v snapshot) string {
 		}
 	}
 	return ""
-}
-
-func hasReason(e *ipam.IPAddress, reason ipam.Reason) bool {
-	return state.Condition(e.Status.Conditions, ipam.TypeBound).Reason == string(reason)
 }
 
 func describe(what string, conditions []metav1.Condition, kind string) string {

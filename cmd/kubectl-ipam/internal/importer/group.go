@@ -121,14 +121,10 @@ func (p *planner) managed(members []member) bool {
 			if claim == nil || claim.Status.Phase != ipam.ClaimBound || !slices.Contains(state.Users(claim), m.Name) {
 				return false
 			}
-			if slices.ContainsFunc(claim.Status.Addresses, func(a ipam.BoundAddress) bool { return lettingGo(p.entries[a.Name]) }) {
+			if slices.ContainsFunc(claim.Status.Addresses, func(a ipam.BoundAddress) bool { return lettingGo(p.entries[a.Name]) || comingBack(p.entries[a.Name]) }) {
 				return false
 			}
 		}
 	}
 	return true
-}
-
-func lettingGo(e *ipam.IPAddress) bool {
-	return e != nil && e.Annotations[ipam.AnnotationLetGo] == "true"
 }

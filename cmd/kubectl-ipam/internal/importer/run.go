@@ -44,7 +44,9 @@ type snapshot struct {
 
 // A step is some writes, and the result that has to show before the next step.
 type step struct {
-	write func(context.Context) error
+	// blocked, if set, describes what has to show before the writes, or is "".
+	blocked func(snapshot) string
+	write   func(context.Context) error
 	// awaited describes what has not shown yet, or is "".
 	awaited func(snapshot) string
 }
@@ -66,6 +68,12 @@ func (t *task) advance(ctx context.Context, v snapshot) (bool, error) {
 		}
 		if t.steps = t.steps[1:]; len(t.steps) == 0 {
 			return true, nil
+		}
+		t.written = false
+	}
+	if blocked := t.steps[0].blocked; blocked != nil {
+		if t.waiting = blocked(v); t.waiting != "" {
+			return false, nil
 		}
 	}
 	t.written, t.waiting = true, "the result has not shown yet"

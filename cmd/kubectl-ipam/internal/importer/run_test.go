@@ -103,36 +103,55 @@ func TestImportWrites(t *testing.T) {
 }
 
 func TestImportWaitsForThePlaceholder(t *testing.T) {
-	for reason, wantErr := range map[ipam.Reason]error{
-		ipam.ReasonBound: nil, ipam.ReasonDetaching: errStuck, ipam.ReasonLetGo: errStuck, ipam.ReasonProvisioning: errStuck,
-	} {
-		entry := importedEntry(a7, ipam.AddressBound, ipam.AnnotationLetGo, "true")
-		entry.Status.Conditions[0].Reason = string(reason)
-		all := objects{contract(), withPin(f.Naming(f.Service("web", a7), "web"), "web"), entry, f.Claim("web", a7, "web")}
-		plan, err := NewPlan(f.State(all...), Scope{})
-		if err != nil {
-			t.Fatal(err)
-		}
-		r, _ := stuck(t, nil, all...)
-		if err := r.Import(t.Context(), "", plan); !errors.Is(err, wantErr) {
-			t.Errorf("with reason %s: got %v, want %v", reason, err, wantErr)
-		}
+	removal := []string{"patch ip-203-0-113-7"}
+	cases := map[string]struct {
+		letGo   string
+		reason  ipam.Reason
+		want    []string
+		wantErr error
+	}{
+		"UndoUnanswered":             {"true", ipam.ReasonBound, nil, errStuck},
+		"UndoOfAnImportUnanswered":   {"true", ipam.ReasonProvisioning, nil, errStuck},
+		"Detaching":                  {"true", ipam.ReasonDetaching, removal, errStuck},
+		"LetGo":                      {"true", ipam.ReasonLetGo, removal, errStuck},
+		"RunAgainWhileDetaching":     {"", ipam.ReasonDetaching, nil, errStuck},
+		"RunAgainWhileLetGo":         {"", ipam.ReasonLetGo, nil, errStuck},
+		"RunAgainWhileProvisioning":  {"", ipam.ReasonProvisioning, nil, errStuck},
+		"RunAgainWithThePlaceholder": {"", ipam.ReasonBound, nil, nil},
 	}
+	for name, tc := range cases {
+		t.Run(name, func(t *testing.T) {
+			all := objects{contract(), withPin(f.Naming(f.Service("web", a7), "web"), "web"), entryAt(tc.letGo, tc.reason), f.Claim("web", a7, "web")}
+			plan, err := NewPlan(f.State(all...), Scope{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			r, writes := stuck(t, nil, all...)
+			err = r.Import(t.Context(), "", plan)
+			if diff := cmp.Diff(tc.want, *writes); !errors.Is(err, tc.wantErr) || diff != "" {
+				t.Errorf("got %v, want %v; -want, +got:\n%s", err, tc.wantErr, diff)
+			}
+		})
+	}
+}
+
+// entryAt returns an imported entry with a let-go annotation, and a reason for its Bound condition.
+func entryAt(letGo string, reason ipam.Reason) *ipam.IPAddress {
+	e := importedEntry(a7, ipam.AddressBound, ipam.AnnotationLetGo, letGo)
+	e.Status.Conditions[0].Reason = string(reason)
+	return e
 }
 
 func TestUndoWaitsForEachStep(t *testing.T) {
 	const entry = "ip-203-0-113-7"
-	letGone := func() *ipam.IPAddress {
-		return f.With(importedEntry(a7, ipam.AddressBound, ipam.AnnotationLetGo, "true"), func(e *ipam.IPAddress) {
-			e.Status.Conditions[0].Reason = string(ipam.ReasonLetGo)
-		})
-	}
+	letGone := func() *ipam.IPAddress { return entryAt("true", ipam.ReasonLetGo) }
 	cases := map[string]struct {
 		objects objects
 		want    []string
 		wantErr error
 	}{
 		"HolderHasNotLetGo": {objects{withPin(f.Service("web", a7), "web"), importedEntry(a7, ipam.AddressBound)}, []string{"patch " + entry}, errStuck},
+		"ImportUnanswered":  {objects{withPin(f.Service("web", a7), "web"), entryAt("", ipam.ReasonLetGo)}, nil, errStuck},
 		"StillPinned":       {objects{withPin(f.Service("web", a7), "web"), letGone()}, []string{"patch web"}, errStuck},
 		"Unpinned":          {objects{f.Service("web", a7), letGone()}, []string{"delete web", "delete " + entry}, nil},
 	}

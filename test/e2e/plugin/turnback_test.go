@@ -1,0 +1,55 @@
+//go:build e2e
+
+package plugin
+
+import (
+	"testing"
+
+	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/test/controlplane"
+	"ipam.cozystack.io/configuration-ipam/test/scenario"
+)
+
+// During a slow pass, an entry's status describes the time before the last command.
+// These tests are not parallel, since they freeze the function.
+
+func TestAnImportDuringTheSlowPassOfAnUndo(t *testing.T) {
+	e := newEstate(t, 3, 1)
+	unchanged, admin := e.watch(t), shell{t: t, actor: e.Admin}
+	command := "import --apply -n " + e.Namespace
+	admin.run(command, done, "3 Services imported")
+
+	thaw := scenario.Freeze(t, controlplane.Function)
+	admin.run(command+" --undo --timeout 2s", pending)
+	admin.run(command+" --timeout 2s", pending, "run the same command again")
+	thaw()
+
+	admin.run(command, done, "3 Services imported")
+	e.imported(t)
+	unchanged()
+}
+
+func TestAnUndoDuringTheSlowPassOfAnImport(t *testing.T) {
+	e := newEstate(t, 3, 1)
+	unchanged, admin := e.watch(t), shell{t: t, actor: e.Admin}
+	svc := e.services[2].DeepCopy()
+	command, entry := "import "+svc.Name+" --apply -n "+e.Namespace, e.Entry(scenario.IngressOf(svc)[0])
+	admin.run(command, done, "1 Service imported")
+	// As an undo that was cut short leaves it.
+	e.Admin.Annotate(entry, ipam.AnnotationLetGo, "true")
+	e.AwaitReason(entry, ipam.TypeBound, ipam.ReasonLetGo)
+
+	thaw := scenario.Freeze(t, controlplane.Function)
+	admin.run(command+" --timeout 2s", pending)
+	// The placeholder has yet to come back, so this import is not over.
+	admin.run(command+" --timeout 1s", pending)
+	admin.run(command+" --undo --timeout 4s", pending, "run the same command again")
+	e.Get(svc)
+	// Without its claim it would lose the sharing key, just as the placeholder came back.
+	scenario.Equal(t, "the claim that the Service names", svc.Name, svc.Annotations[ipam.AnnotationClaim])
+	thaw()
+
+	admin.run(command+" --undo", done, "1 Service un-imported")
+	e.untouched(t)
+	unchanged()
+}
