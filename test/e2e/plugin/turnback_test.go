@@ -3,6 +3,7 @@
 package plugin
 
 import (
+	"strings"
 	"testing"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
@@ -11,7 +12,7 @@ import (
 )
 
 // During a slow pass, an entry's status describes the time before the last command.
-// These tests are not parallel, since they freeze the function.
+// The tests that freeze the function are not parallel.
 
 func TestAnImportDuringTheSlowPassOfAnUndo(t *testing.T) {
 	e := newEstate(t, 3, 1)
@@ -50,6 +51,23 @@ func TestAnUndoDuringTheSlowPassOfAnImport(t *testing.T) {
 	thaw()
 
 	admin.run(command+" --undo", done, "1 Service un-imported")
+	e.untouched(t)
+	unchanged()
+}
+
+func TestAnUndoThatIsCutShortAfterTheClaimWentFinishes(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t, 3, 1)
+	unchanged, admin := e.watch(t), shell{t: t, actor: e.Admin}
+	svc := e.services[2]
+	command := "import " + svc.Name + " --apply -n " + e.Namespace
+	admin.run(command, done, "1 Service imported")
+
+	// It annotates the entry, edits the Service, and deletes the claim.
+	e.Admin.RunCutOff(3, strings.Fields(command+" --undo")...)
+	e.AwaitEntry(e.Entry(scenario.IngressOf(svc)[0]), ipam.AddressReleased)
+
+	admin.run(command+" --undo --timeout 90s", done, "1 Service un-imported")
 	e.untouched(t)
 	unchanged()
 }

@@ -13,7 +13,7 @@ func lettingGo(e *ipam.IPAddress) bool {
 
 // comingBack reports whether an import still waits for the entry's placeholder.
 func comingBack(e *ipam.IPAddress) bool {
-	return ours(e) && hasReason(e, ipam.ReasonLetGo, ipam.ReasonDetaching, ipam.ReasonProvisioning)
+	return withImportedClaim(e) && hasReason(e, ipam.ReasonLetGo, ipam.ReasonDetaching, ipam.ReasonProvisioning)
 }
 
 // unanswered names an entry whose status predates the last change of its let-go annotation.

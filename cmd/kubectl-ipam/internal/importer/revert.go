@@ -58,7 +58,8 @@ func (u reversal) letGo(ctx context.Context) error {
 
 func (u reversal) held(v snapshot) string {
 	for _, name := range u.Entries {
-		if e := v.entries[name]; u.Placeholders && ours(e) && !hasReason(e, ipam.ReasonLetGo) {
+		// A released entry is past this step, and its reason is about the release.
+		if e := v.entries[name]; u.Placeholders && ours(e) && !e.Spec.ClaimRef.Released() && !hasReason(e, ipam.ReasonLetGo) {
 			return "the placeholder of " + name + " has not let go of the address"
 		}
 	}

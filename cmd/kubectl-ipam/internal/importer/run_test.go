@@ -135,6 +135,14 @@ func TestImportWaitsForThePlaceholder(t *testing.T) {
 	}
 }
 
+func TestImportDoesNotWaitForALaterClaimsPlaceholder(t *testing.T) {
+	entry := f.Annotated(entryAt("", ipam.ReasonProvisioning), ipam.AnnotationImported, "other/first")
+	plan, err := NewPlan(f.State(contract(), withPin(f.Naming(f.Service("web", a7), "web"), "web"), entry, f.Claim("web", a7, "web")), Scope{})
+	if err != nil || plan.Managed != 1 {
+		t.Errorf("got %+v and %v, want the Service managed already", plan, err)
+	}
+}
+
 // entryAt returns an imported entry with a let-go annotation, and a reason for its Bound condition.
 func entryAt(letGo string, reason ipam.Reason) *ipam.IPAddress {
 	e := importedEntry(a7, ipam.AddressBound, ipam.AnnotationLetGo, letGo)

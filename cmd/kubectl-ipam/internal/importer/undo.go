@@ -76,7 +76,7 @@ func remnants(st *state.State) []*remnant {
 	for i := range st.Entries {
 		e := &st.Entries[i]
 		key, ref := e.Annotations[ipam.AnnotationImported], e.Spec.ClaimRef
-		if ref == nil || key != view.Key(ref.Namespace, ref.Name) || (ref.Released() && !lettingGo(e)) {
+		if !withImportedClaim(e) || (ref.Released() && !lettingGo(e)) {
 			continue
 		}
 		r := cmp.Or(byKey[key], &remnant{namespace: ref.Namespace, claim: ref.Name})
@@ -88,6 +88,11 @@ func remnants(st *state.State) []*remnant {
 		all = append(all, byKey[key])
 	}
 	return all
+}
+
+// withImportedClaim reports whether the entry still refers to the claim that it was imported for.
+func withImportedClaim(e *ipam.IPAddress) bool {
+	return e != nil && e.Spec.ClaimRef != nil && e.Annotations[ipam.AnnotationImported] == e.Spec.ClaimRef.Key()
 }
 
 // services returns those that have the addresses, and those that only name the claim.
