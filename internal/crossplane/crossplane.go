@@ -31,6 +31,8 @@ const (
 	// TypeSynced is the condition on whether the last pass went through. A function
 	// learns of a failed write only there, in the next pass. Managed resources have it too.
 	TypeSynced = "Synced"
+	// ReasonPaused is the reason of Synced once a pass has seen AnnotationPaused.
+	ReasonPaused = "ReconcilePaused"
 	// TypeResponsive is False while the XR's circuit breaker is open.
 	TypeResponsive = "Responsive"
 )

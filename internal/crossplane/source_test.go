@@ -26,6 +26,7 @@ func TestAssumptionsHoldInTheSource(t *testing.T) {
 		"LabelComposite": {runtime, "pkg/xcrd/schemas.go", []string{"LabelKeyNamePrefixForComposed = " + quoted(LabelComposite)}},
 		"FieldManager":   {core, composite + "composition_functions.go", []string{"FieldOwnerXR = " + quoted(FieldManager)}},
 		"Synced":         {apis, "core/v2/condition.go", []string{"TypeSynced ConditionType = " + quoted(TypeSynced)}},
+		"ReasonPaused":   {apis, "core/v2/condition.go", []string{"ReasonReconcilePaused ConditionReason = " + quoted(ReasonPaused)}},
 		"Responsive":     {apis, "apiextensions/v1/conditions.go", []string{quoted(TypeResponsive), "func WatchCircuitOpen(", "Type: TypeResponsive, Status: corev1.ConditionFalse"}},
 		"Paused":         {runtime, "pkg/meta/meta.go", []string{quoted(AnnotationPaused)}},
 		"ExternalName":   {runtime, "pkg/meta/meta.go", []string{quoted(AnnotationExternalName)}},

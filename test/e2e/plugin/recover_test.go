@@ -38,6 +38,13 @@ func awaitAdopted(s *scenario.Scenario, class *ipam.IPAddressClass, pool *unstru
 // A pass that outlasts the old class would give the pool an owner that is gone.
 // The test is not parallel, since it freezes the function.
 func TestRecoverDuringASlowPass(t *testing.T) {
+	t.Run("Running", func(t *testing.T) { recoverDuringASlowPass(t, "") })
+	// A pause does not stop a pass that has begun.
+	t.Run("Paused", func(t *testing.T) { recoverDuringASlowPass(t, "true") })
+}
+
+func recoverDuringASlowPass(t *testing.T, paused string) {
+	t.Helper()
 	s := scenario.New(t)
 	class := s.Class(s.Range(1, 9))
 	s.Configure(class)
@@ -49,10 +56,12 @@ func TestRecoverDuringASlowPass(t *testing.T) {
 	time.AfterFunc(6*time.Second, scenario.Freeze(t, controlplane.Function))
 	s.Admin.Annotate(class, "note", "starts a pass")
 	time.Sleep(2 * time.Second)
+	s.Admin.Annotate(class, crossplane.AnnotationPaused, paused)
 	s.Admin.Delete(class)
-	shell{t: t, actor: s.Admin}.run("recover "+s.Name, done, "is back")
+	shell{t: t, actor: s.Admin}.run("recover "+s.Name+" --timeout 0", done, "is back")
 
 	after := s.Class()
+	s.Admin.Annotate(after, crossplane.AnnotationPaused, "")
 	awaitAdopted(s, after, pool)
 	scenario.Equal(t, "the pool's UID", uid, pool.GetUID())
 	services.Never("the Service lost its address", func(v *corev1.Service) bool { return scenario.HasIngress(v, s.IP(1)) != nil })

@@ -5,8 +5,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
+	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/state"
 	"ipam.cozystack.io/configuration-ipam/internal/crossplane"
 )
 
@@ -43,6 +45,13 @@ func pausedManifest(old *unstructured.Unstructured) *unstructured.Unstructured {
 
 func paused(class *unstructured.Unstructured) bool {
 	return class.GetAnnotations()[crossplane.AnnotationPaused] == "true"
+}
+
+// stopped reports whether Crossplane has seen the pause, which does not end a pass that has begun.
+func stopped(class *unstructured.Unstructured) bool {
+	var typed ipam.IPAddressClass
+	return paused(class) && runtime.DefaultUnstructuredConverter.FromUnstructured(class.Object, &typed) == nil &&
+		state.Condition(typed.Status.Conditions, crossplane.TypeSynced).Reason == crossplane.ReasonPaused
 }
 
 func orphaning(class *unstructured.Unstructured) bool {

@@ -130,7 +130,7 @@ func (a Admin) awaitOld(ctx context.Context, old *unstructured.Unstructured, don
 func (a Admin) afterLastPass(ctx context.Context, old *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	err := a.awaitOld(ctx, old, func(_ context.Context, live *unstructured.Unstructured) (bool, error) {
 		old = live
-		return paused(old) || !slices.Contains(old.GetFinalizers(), crossplane.Finalizer), nil
+		return stopped(old) || !slices.Contains(old.GetFinalizers(), crossplane.Finalizer), nil
 	})
 	if errors.Is(err, cluster.ErrTimeout) {
 		// Crossplane is down: no pass lasts that long.
@@ -141,7 +141,10 @@ func (a Admin) afterLastPass(ctx context.Context, old *unstructured.Unstructured
 
 // orphan returns once the class can go without taking anything with it.
 func (a Admin) orphan(ctx context.Context, old *unstructured.Unstructured) error {
-	if err := a.deleteOrphaning(ctx, old); err != nil {
+	if err := a.deleteOrphaning(ctx, old); apierrors.IsConflict(err) {
+		// The UID differs: someone else has replaced the class meanwhile.
+		return nil
+	} else if err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	return a.awaitOld(ctx, old, func(ctx context.Context, live *unstructured.Unstructured) (bool, error) {

@@ -155,7 +155,11 @@ func TestRecover(t *testing.T) {
 		"Interrupted":      {before: on("finalize", func(*server) error { interrupt(); return nil }), writes: whole},
 		"CreateFails":      {before: deny("create"), writes: whole[:2], says: "denied", lost: true},
 		"GitOpsIsFirst":    {before: on("create", func(s *server) error { s.class = want.DeepCopy(); return nil }), writes: whole[:3]},
-		"ResumeFails":      {before: deny("resume"), writes: whole[:4], says: "kubectl annotate ipclass public crossplane.io/paused-"},
+		"ReplacedMeanwhile": {before: on("delete Orphan", func(s *server) error {
+			s.class = want.DeepCopy()
+			return apierrors.NewConflict(schema.GroupResource{}, "public", errors.New("the UID differs"))
+		})},
+		"ResumeFails": {before: deny("resume"), writes: whole[:4], says: "kubectl annotate ipclass public crossplane.io/paused-"},
 	}
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {
