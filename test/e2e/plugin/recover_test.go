@@ -38,12 +38,12 @@ func awaitAdopted(s *scenario.Scenario, class *ipam.IPAddressClass, pool *unstru
 // A pass that outlasts the old class would give the pool an owner that is gone.
 // The test is not parallel, since it freezes the function.
 func TestRecoverDuringASlowPass(t *testing.T) {
-	t.Run("Running", func(t *testing.T) { recoverDuringASlowPass(t, "") })
-	// A pause does not stop a pass that has begun.
-	t.Run("Paused", func(t *testing.T) { recoverDuringASlowPass(t, "true") })
+	t.Run("Running", func(t *testing.T) { recoverDuringASlowPass(t, "", "") })
+	// A pause does not stop a pass that has begun. The class comes back paused, so it is not waited for.
+	t.Run("Paused", func(t *testing.T) { recoverDuringASlowPass(t, "true", " --timeout 0") })
 }
 
-func recoverDuringASlowPass(t *testing.T, paused string) {
+func recoverDuringASlowPass(t *testing.T, paused, flags string) {
 	t.Helper()
 	s := scenario.New(t)
 	class := s.Class(s.Range(1, 9))
@@ -58,7 +58,7 @@ func recoverDuringASlowPass(t *testing.T, paused string) {
 	time.Sleep(2 * time.Second)
 	s.Admin.Annotate(class, crossplane.AnnotationPaused, paused)
 	s.Admin.Delete(class)
-	shell{t: t, actor: s.Admin}.run("recover "+s.Name+" --timeout 0", done, "is back")
+	shell{t: t, actor: s.Admin}.run("recover "+s.Name+flags, done, "is back")
 
 	after := s.Class()
 	s.Admin.Annotate(after, crossplane.AnnotationPaused, "")
