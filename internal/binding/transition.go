@@ -152,3 +152,8 @@ func endOverrides(e *ipam.IPAddress) {
 	delete(e.Annotations, ipam.AnnotationForce)
 	delete(e.Annotations, ipam.AnnotationLetGo)
 }
+
+// LettingGo reports whether an entry, which may be nil, has the let-go annotation.
+func LettingGo(e *ipam.IPAddress) bool {
+	return e != nil && e.Annotations[ipam.AnnotationLetGo] == "true"
+}

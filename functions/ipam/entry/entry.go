@@ -205,7 +205,7 @@ func (d *decider) setVerdict(action ipam.Action) {
 	}
 }
 
-func (d *decider) letGo() bool { return d.entry.Annotations[ipam.AnnotationLetGo] == "true" }
+func (d *decider) letGo() bool { return binding.LettingGo(d.entry) }
 
 func letGoCause() *compose.Cause {
 	return compose.Because(compose.News, ipam.ReasonLetGo, "No placeholder keeps the address at the load balancer, so a plain Service may get it. Remove annotation %s to have it kept again.", ipam.AnnotationLetGo)

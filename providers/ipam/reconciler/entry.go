@@ -66,7 +66,7 @@ func (r *Reconciler) reclaimable(e *ipam.IPAddress, users []*binding.Service) bo
 		return len(users) == 0 || serving == nil || serving.Name != e.Spec.ClassName
 	case !ref.Released():
 		return false
-	case ref.Abandoned || e.Annotations[ipam.AnnotationLetGo] == "true":
+	case ref.Abandoned || binding.LettingGo(e):
 		return !slices.ContainsFunc(users, func(s *binding.Service) bool { return s.PinnedTo(e.Name) })
 	default:
 		return len(users) == 0

@@ -242,6 +242,6 @@ func (r *Reconciler) stillHas(s *binding.Service) []string {
 func (r *Reconciler) mustPark(s *binding.Service) bool {
 	return len(s.Pinned.Parking()) > 0 && slices.ContainsFunc(r.stillHas(s), func(name string) bool {
 		e := r.View.Entry(name)
-		return e != nil && e.Annotations[ipam.AnnotationLetGo] != "true" && slices.Contains(binding.Ingress(s.Service), binding.AddressOf(e))
+		return e != nil && !binding.LettingGo(e) && slices.Contains(binding.Ingress(s.Service), binding.AddressOf(e))
 	})
 }

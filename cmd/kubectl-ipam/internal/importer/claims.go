@@ -63,7 +63,7 @@ func (p *planner) claimFor(g Group, members []member) (string, *Skip) {
 // nameFor returns the name that the entry is pre-bound to, or else a free one.
 func (p *planner) nameFor(g Group) string {
 	if e := p.entries[binding.EntryName(g.Addresses[0])]; e != nil {
-		if ref := e.Spec.ClaimRef; ref != nil && ref.Namespace == g.Namespace && (ref.PreBound() || lettingGo(e)) {
+		if ref := e.Spec.ClaimRef; ref != nil && ref.Namespace == g.Namespace && (ref.PreBound() || binding.LettingGo(e)) {
 			return ref.Name
 		}
 	}
@@ -177,7 +177,7 @@ func needsWrite(have, want *ipam.IPAddress, claim *ipam.IPAddressClaim) (bool, *
 	case ref.Held() && claim == nil:
 		return false, skip(EntryTaken, "%s is bound to claim %s, which is missing: restore the claim from a backup", address, ref.Name)
 	}
-	return lettingGo(have), nil
+	return binding.LettingGo(have), nil
 }
 
 // reserve takes the name of the group's claim.

@@ -121,7 +121,10 @@ func (p *planner) managed(members []member) bool {
 			if claim == nil || claim.Status.Phase != ipam.ClaimBound || !slices.Contains(state.Users(claim), m.Name) {
 				return false
 			}
-			if slices.ContainsFunc(claim.Status.Addresses, func(a ipam.BoundAddress) bool { return lettingGo(p.entries[a.Name]) || comingBack(p.entries[a.Name]) }) {
+			if slices.ContainsFunc(claim.Status.Addresses, func(a ipam.BoundAddress) bool {
+				e := p.entries[a.Name]
+				return binding.LettingGo(e) || comingBack(e)
+			}) {
 				return false
 			}
 		}

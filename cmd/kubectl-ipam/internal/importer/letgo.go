@@ -5,11 +5,8 @@ import (
 
 	ipam "ipam.cozystack.io/configuration-ipam/apis/v1alpha1"
 	"ipam.cozystack.io/configuration-ipam/cmd/kubectl-ipam/internal/state"
+	"ipam.cozystack.io/configuration-ipam/internal/binding"
 )
-
-func lettingGo(e *ipam.IPAddress) bool {
-	return e != nil && e.Annotations[ipam.AnnotationLetGo] == "true"
-}
 
 // comingBack reports whether an import still waits for the entry's placeholder.
 func comingBack(e *ipam.IPAddress) bool {
@@ -24,7 +21,7 @@ func comingBack(e *ipam.IPAddress) bool {
 func (v snapshot) unanswered(entries []string) string {
 	for _, name := range entries {
 		e, stale := v.entries[name], []ipam.Reason{ipam.ReasonLetGo, ipam.ReasonDetaching}
-		if lettingGo(e) {
+		if binding.LettingGo(e) {
 			stale = []ipam.Reason{ipam.ReasonBound, ipam.ReasonProvisioning}
 		}
 		if e != nil && hasReason(e, stale...) {

@@ -76,7 +76,7 @@ func remnants(st *state.State) []*remnant {
 	for i := range st.Entries {
 		e := &st.Entries[i]
 		key, ref := e.Annotations[ipam.AnnotationImported], e.Spec.ClaimRef
-		if !withImportedClaim(e) || (ref.Released() && !lettingGo(e)) {
+		if !withImportedClaim(e) || (ref.Released() && !binding.LettingGo(e)) {
 			continue
 		}
 		r := cmp.Or(byKey[key], &remnant{namespace: ref.Namespace, claim: ref.Name})
@@ -117,7 +117,7 @@ func (r *remnant) chosen(scope Scope, users []*binding.Service) bool {
 }
 
 func (r *remnant) checkUsers(scope Scope, users, waiters []*binding.Service) *Skip {
-	if len(users) == 0 && !lettingGo(r.entries[0]) {
+	if len(users) == 0 && !binding.LettingGo(r.entries[0]) {
 		return skip(Idle, "no Service has the address, so it would be lost: attach it, or give it up with kubectl ipam release")
 	}
 	if len(waiters) > 0 {
